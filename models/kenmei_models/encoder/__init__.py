@@ -1,0 +1,1 @@
+"""Pretrained transformers: loading, tokenizing, batching, caching and training."""

@@ -1,0 +1,72 @@
+"""The frozen networks of the fast lane, loaded once and shared by every job and project."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kenmei_models.encoder.cache import VectorCache
+from kenmei_models.encoder.network import Network
+from kenmei_models.encoder.presets import Pretrained
+from kenmei_models.encoder.windows import read_tokens
+
+EMBEDDING_WINDOW = 126  # sentence models are trained on short passages
+EMBEDDING_WINDOWS = 4
+TOKEN_DEPTH = 2 / 3  # the upper layers of a masked language model serve its own task
+
+_networks: dict[tuple[str, float], Network] = {}
+_loading = threading.Lock()
+
+
+def _network(name: str, depth: float = 1.0) -> Network:
+    if (name, depth) not in _networks:
+        with _loading:
+            if (name, depth) not in _networks:
+                _networks[name, depth] = Network(name, depth=depth)
+    return _networks[name, depth]
+
+
+class Encoders:
+    """Text vectors from the embedder and token vectors from the encoder. Each loads on first use."""
+
+    def __init__(self, names: Pretrained, cache: Path | VectorCache | None = None) -> None:
+        self.names = names
+        self.cache = cache if isinstance(cache, VectorCache) else VectorCache(cache)
+
+    @property
+    def embedder(self) -> Network:
+        return _network(self.names.embedder)
+
+    @property
+    def encoder(self) -> Network:
+        return _network(self.names.encoder, TOKEN_DEPTH)
+
+    def embed(self, texts: Sequence[str], *, keep: bool = False) -> np.ndarray:
+        """One unit vector a text."""
+        vectors = self.cache.get(f"text {self.embedder.identity}", texts, self._embed, keep=keep)
+        return np.array(vectors, np.float32).reshape(len(texts), self.embedder.width)
+
+    def token_vectors(self, texts: Sequence[str], *, keep: bool = False) -> list[np.ndarray]:
+        """For each text, one vector for each token of `encoder.tokenizer.tokens`."""
+        encoder = self.encoder
+        flat = self.cache.get(f"tokens {encoder.identity}", texts, lambda new: read_tokens(encoder, new), keep=keep)
+        return [vectors.reshape(-1, encoder.width) for vectors in flat]
+
+    def _embed(self, texts: list[str]) -> list[np.ndarray]:
+        """The mean over a text's first windows. The first counts double: it holds the title."""
+        size = min(EMBEDDING_WINDOW, self.embedder.max_tokens)
+        windows = [
+            (owner, start, ids[start : start + size])
+            for owner, ids in enumerate(self.embedder.tokenizer.ids(texts))
+            for start in range(0, min(max(len(ids), 1), size * EMBEDDING_WINDOWS), size)
+        ]
+        sums = np.zeros((len(texts), self.embedder.width), np.float32)
+        vectors = self.embedder.read([ids for _, _, ids in windows], pooled=True)
+        for (owner, start, ids), vector in zip(windows, vectors, strict=True):
+            sums[owner] += unit(vector) * (len(ids) / size if start else 2)
+        return list(unit(sums))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6)

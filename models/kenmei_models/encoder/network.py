@@ -1,0 +1,108 @@
+"""A transformer with its tokenizer, and the one batching path."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from kenmei_models.encoder.device import compute_dtype, device
+from kenmei_models.encoder.tokenizer import Tokenizer
+from kenmei_models.errors import KenmeiError
+
+log = logging.getLogger(__name__)
+transformers_logging.set_verbosity_error()
+transformers_logging.disable_progress_bar()
+
+Ids = Sequence[int]
+
+
+class Network(torch.nn.Module):
+    """Maps token ids to one vector a token, through a linear head if it has been given one."""
+
+    def __init__(self, name: str, *, depth: float = 1.0, trainable: bool = False) -> None:
+        super().__init__()
+        tokenizer, self.body = _load(name, torch.float32 if trainable else compute_dtype())
+        self.tokenizer = Tokenizer(tokenizer)
+        self.head: torch.nn.Module = torch.nn.Identity()
+        config = self.body.config
+        self.width: int = config.hidden_size
+        self.max_tokens: int = min(config.max_position_embeddings, 512) - 4  # special tokens and RoBERTa's offset
+        if depth < 1:
+            layers = next(module for module in self.body.modules() if isinstance(module, torch.nn.ModuleList))
+            del layers[max(1, round(depth * len(layers))) :]
+        self.to(device()).eval()
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes with the weights, whatever the folder or hub name."""
+        digest = hashlib.blake2b(digest_size=8)
+        for parameter in self.parameters():
+            digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
+        return digest.hexdigest()
+
+    def forward(self, rows: Sequence[Ids], *, pooled: bool) -> torch.Tensor:
+        """Outputs for each row, or for each of its tokens, padded to the longest row."""
+        prefix, suffix = self.tokenizer.prefix, self.tokenizer.suffix
+        lengths = np.array([len(prefix) + len(row) + len(suffix) for row in rows])
+        ids = np.full((len(rows), lengths.max()), self.tokenizer.pad_id)
+        for line, row, length in zip(ids, rows, lengths, strict=True):
+            line[:length] = [*prefix, *row, *suffix]
+        mask = torch.from_numpy(np.arange(ids.shape[1]) < lengths[:, None]).to(device())
+        hidden = self.body(input_ids=torch.from_numpy(ids).to(device()), attention_mask=mask.long())[0].float()
+        if pooled:
+            return self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
+        return self.head(hidden[:, len(prefix) : ids.shape[1] - len(suffix)])
+
+    def read(self, rows: Sequence[Ids], *, pooled: bool) -> list[np.ndarray]:
+        """`forward` for any number of rows, in batches of similar length, without padding in the result."""
+        outputs: dict[int, np.ndarray] = {}
+        with torch.inference_mode():
+            for batch in batches([len(row) for row in rows], 65_536 if device().type == "cuda" else 2048):
+                result = self([rows[index] for index in batch], pooled=pooled).float().cpu().numpy()
+                for index, output in zip(batch, result, strict=True):
+                    outputs[index] = output if pooled else output[: len(rows[index])]
+        return [outputs[index] for index in range(len(rows))]
+
+    def save_body(self, folder: Path) -> None:
+        self.body.save_pretrained(folder)
+        self.tokenizer.save(folder)
+
+
+def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
+    """Indices in order of length, in groups that hold at most `tokens` once padded."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * (lengths[index] + 2) > tokens:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+    """A model that is on this machine is used as it is, so it never changes by itself and needs no network."""
+    loaders: list[Callable[..., Any]] = [
+        lambda **where: AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where),
+        lambda **where: AutoModel.from_pretrained(name, dtype=dtype, trust_remote_code=False, **where),
+    ]
+    try:
+        try:
+            body, tokenizer = (load(local_files_only=True) for load in reversed(loaders))
+        except OSError:
+            if not Path(name).exists():
+                log.info("Downloading %s. This happens once.", name)
+            tokenizer, body = (load() for load in loaders)
+    except (OSError, ValueError) as error:
+        raise KenmeiError(
+            f"Cannot load the model {name!r}: {str(error).splitlines()[0]} "
+            "Check the name and the connection to the model hub, or choose another preset."
+        ) from error
+    return tokenizer, body

@@ -1,0 +1,1 @@
+"""Scores, and the gate that a fine-tuned network must pass."""

@@ -1,0 +1,1 @@
+"""Subjects, classes and candidates: ranking the headings of a vocabulary."""

@@ -1,0 +1,1 @@
+"""Normalisation, word boundaries and character n-grams."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
@@ -21,6 +22,7 @@ transformers_logging.set_verbosity_error()
 transformers_logging.disable_progress_bar()
 
 Ids = Sequence[int]
+HEAD_FILE = "head.safetensors"
 
 
 class Network(torch.nn.Module):
@@ -34,9 +36,12 @@ class Network(torch.nn.Module):
         config = self.body.config
         self.width: int = config.hidden_size
         self.max_tokens: int = min(config.max_position_embeddings, 512) - 4  # special tokens and RoBERTa's offset
+        self.layers: int = config.num_hidden_layers
         if depth < 1:
             layers = next(module for module in self.body.modules() if isinstance(module, torch.nn.ModuleList))
             del layers[max(1, round(depth * len(layers))) :]
+        # The word embeddings are most of the weights, and updating them would take most of a step on a CPU.
+        self.body.get_input_embeddings().requires_grad_(False)
         self.to(device()).eval()
 
     @cached_property
@@ -70,9 +75,27 @@ class Network(torch.nn.Module):
                     outputs[index] = output if pooled else output[: len(rows[index])]
         return [outputs[index] for index in range(len(rows))]
 
-    def save_body(self, folder: Path) -> None:
+    def frozen(self) -> "Network":
+        """After training: the same network in the precision that it is served in."""
+        self.body.to(compute_dtype())
+        return self.requires_grad_(False).eval()
+
+    def save(self, folder: Path) -> None:
+        """An ordinary Hugging Face folder, with the head in a file of its own."""
         self.body.save_pretrained(folder)
         self.tokenizer.save(folder)
+        if isinstance(self.head, torch.nn.Linear):
+            save_file(self.head.state_dict(), folder / HEAD_FILE)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Network":
+        network = cls(str(folder))
+        if (folder / HEAD_FILE).exists():
+            weights = load_file(folder / HEAD_FILE)
+            outputs, inputs = weights["weight"].shape
+            network.head = torch.nn.Linear(inputs, outputs, device=device())
+            network.head.load_state_dict(weights)
+        return network
 
 
 def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:

@@ -45,7 +45,7 @@ class NgramIndex:
         frequency = np.bincount(counts.indices, minlength=2**BITS).astype(np.float32)
         self._idf = 1 + np.log(np.float32(1 + counts.shape[0]) / (1 + frequency))
         self.rows = self.weigh(counts)
-        self._postings = self.rows.T.tocsr()
+        self.postings = self.rows.T.tocsr()
 
     def weigh(self, counts: sparse.csr_array) -> sparse.csr_array:
         weights = counts.copy()
@@ -54,7 +54,7 @@ class NgramIndex:
 
     def similarities(self, counts: sparse.csr_array) -> np.ndarray:
         """Given texts by indexed texts."""
-        return (self.weigh(counts) @ self._postings).toarray()
+        return (self.weigh(counts) @ self.postings).toarray()
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -1,20 +1,33 @@
 """Finding known phrases in a text, on word boundaries: 京都 is in 京都の but not in 東京都."""
 
 import shlex
+import sys
 import threading
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import fugashi
 import regex
 import unidic_lite
+from cachetools import LRUCache, cached
 
 from kenmei_models.text.normalize import align, fold
 
 MAX_WORDS = 12
+WORDS_REMEMBERED = 600_000
 _INSIDE_LATIN_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{2}|\d\d")
 _threads = threading.local()
+
+
+class Word(NamedTuple):
+    """Offsets point into the text as given."""
+
+    start: int
+    end: int
+    key: str
+    part_of_speech: str
 
 
 def _tagger() -> fugashi.GenericTagger:
@@ -31,26 +44,26 @@ def phrase_key(phrase: str) -> str:
     return fold(phrase).replace(" ", "")
 
 
-def words(text: str) -> list[tuple[int, int, str]]:
-    """The start, end and key of each word. Offsets point into `text`."""
+@cached(LRUCache(WORDS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
+def words(text: str) -> list[Word]:
     aligned = align(text)
-    bounds: list[tuple[int, int]] = []
+    bounds: list[tuple[int, int, str]] = []
     end = 0
-    for surface in [node.surface for node in _tagger()(aligned.text)]:
+    for surface, feature in [(node.surface, node.feature_raw) for node in _tagger()(aligned.text)]:
         start = aligned.text.index(surface, end)
         end = start + len(surface)
         if bounds and _INSIDE_LATIN_WORD.match(aligned.text, start - 1):
             start = bounds.pop()[0]
-        bounds.append((start, end))
-    keyed = ((*aligned.source(start, end), phrase_key(aligned.text[start:end])) for start, end in bounds)
-    return [word for word in keyed if word[2]]
+        bounds.append((start, end, sys.intern(",".join(feature.split(",", 4)[:4]))))
+    found = (Word(*aligned.source(start, end), phrase_key(aligned.text[start:end]), tag) for start, end, tag in bounds)
+    return [word for word in found if word.key]
 
 
-def find_phrases(text_words: list[tuple[int, int, str]], keys: Container[str]) -> Iterator[tuple[int, int, str]]:
+def find_phrases(text_words: list[Word], keys: Container[str]) -> Iterator[tuple[int, int, str]]:
     """The start, end and key of every run of words whose key is among `keys`."""
-    for first, (start, _, _) in enumerate(text_words):
+    for first, word in enumerate(text_words):
         key = ""
-        for _, end, word in text_words[first : first + MAX_WORDS]:
-            key += word
+        for last in text_words[first : first + MAX_WORDS]:
+            key += last.key
             if key in keys:
-                yield start, end, key
+                yield word.start, last.end, key

@@ -1,0 +1,76 @@
+"""Signals from accepted records: ridge regression on the records nearest to the one at hand."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from kenmei_models.encoder.frozen import unit
+from kenmei_models.subjects.reading import Reading, Signals
+from kenmei_models.text.ngrams import NgramIndex
+
+NEIGHBOURS = 96
+NGRAM_PENALTY = 0.5
+MEANING_PENALTY = 0.7
+
+
+class Neighbours:
+    """A small regression is solved for each query. So there is nothing to train, and leaving a record out is free."""
+
+    def __init__(self, records: Reading, labels: sparse.csr_array, origin: np.ndarray) -> None:
+        self._labels = labels
+        self._index = NgramIndex(records.ngrams)
+        # With few records their own mean would erase what they have in common.
+        self._origin = (records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20)
+        self._vectors = unit(records.vectors - self._origin)
+        self._frequency = labels.sum(axis=0)
+
+    def signals(self, queries: Reading, own_rows: np.ndarray | None = None) -> Signals:
+        """`own_rows` says which accepted record each query is, so that it is left out."""
+        shape = (len(queries), self._labels.shape[1])
+        by_ngram, by_meaning, by_both, nearest_ngram, nearest_meaning = np.zeros((5, *shape), np.float32)
+        frequency = np.tile(self._frequency, (len(queries), 1))
+        weights = self._index.weigh(queries.ngrams)
+        cosines = unit(queries.vectors - self._origin) @ self._vectors.T
+        for row, meaning in enumerate(cosines):
+            query = slice(*weights.indptr[row : row + 2])
+            postings = self._index.postings[weights.indices[query]]
+            wording = weights.data[query] @ postings
+            near = np.union1d(_top(wording, NEIGHBOURS), _top(meaning, NEIGHBOURS // 2))
+            if own_rows is not None:
+                near = near[near != own_rows[row]]
+                frequency[row] -= self._labels[own_rows[row : row + 1]].toarray()[0]
+            if not len(near):
+                continue
+            labels = self._labels[near]
+            headings, columns = np.unique(labels.indices, return_inverse=True)
+            targets = sparse.csr_array((labels.data, columns, labels.indptr), (len(near), len(headings))).toarray()
+            shared = postings[:, near].toarray()
+            ngram_gram = shared.T @ shared  # n-grams outside the query count as each neighbour's own
+            np.fill_diagonal(ngram_gram, 1)
+            meaning_gram = _kernel(self._vectors[near] @ self._vectors[near].T)
+            wording, meaning = wording[near], _kernel(meaning[near])
+            by_ngram[row, headings] = _ridge(ngram_gram, wording, NGRAM_PENALTY) @ targets
+            by_meaning[row, headings] = _ridge(meaning_gram, meaning, MEANING_PENALTY) @ targets
+            by_both[row, headings] = (np.maximum(wording + meaning, 0) / 2) ** 2 @ targets
+            nearest_ngram[row, headings] = (wording[:, None] * targets).max(axis=0)
+            nearest_meaning[row, headings] = (meaning[:, None] * targets).max(axis=0)
+        return {
+            "ridge_ngram": by_ngram,
+            "ridge_meaning": by_meaning,
+            "votes": np.log1p(10 * by_both),
+            "nearest_ngram": nearest_ngram,
+            "nearest_meaning": nearest_meaning,
+            "frequency": np.log1p(frequency),
+            "seen": np.minimum(frequency, 1),
+        }
+
+
+def _top(scores: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
+
+
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(2 * (cosines - 1))
+
+
+def _ridge(gram: np.ndarray, similarities: np.ndarray, penalty: float) -> np.ndarray:
+    return linalg.lapack.sposv(gram + penalty * np.eye(len(gram), dtype=np.float32), similarities)[1]

@@ -10,13 +10,13 @@ import torch
 from kenmei_models.encoder.device import device
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.example import Example
-from kenmei_models.spans.tags import Offsets, Scheme, covered
+from kenmei_models.spans.tags import START, Offsets, Scheme, covered
 from kenmei_models.text.phrases import words
 
 MAX_TOKENS = 120_000  # the latest records up to this size; the slow lane reads the rest
 PENALTY = 3.0
 GRAMMAR_WIDTH = 128
-GRAMMAR_SCALE = 4.0
+GRAMMAR_SCALE = 2.5
 REACH = (-1, 0, 1)  # a tag depends on its token and both neighbours
 
 
@@ -28,7 +28,8 @@ def features(encoders: Encoders, texts: Sequence[str], *, keep: bool = False) ->
         grammar = np.zeros((len(offsets), GRAMMAR_WIDTH), np.float32)
         for word in words(text):
             for token in (tokens := covered(offsets, word.start, word.end)):
-                for name in (word.part_of_speech, f"{word.part_of_speech} {token == tokens.start}"):
+                place = "first" if token == tokens.start else "later"
+                for name in (place, f"{place} {word.part_of_speech[:2]}", word.part_of_speech):
                     grammar[token, zlib.crc32(name.encode()) % GRAMMAR_WIDTH] = GRAMMAR_SCALE
         vectors = vectors.astype(np.float32)
         vectors *= 20 / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
@@ -48,7 +49,7 @@ class Head:
 
     @classmethod
     def fit(cls, encoders: Encoders, examples: Sequence[Example], previous: "Head | None") -> "Head":
-        """Regularised logistic regression. It is convex, so starting from `previous` only saves time."""
+        """A regularised CRF. It is convex, so starting from `previous` only saves time."""
         scheme = Scheme.of(examples)
         examples = _latest(encoders, examples)
         read = features(encoders, [example.text for example in examples], keep=True)
@@ -64,7 +65,7 @@ class Head:
         variances, axes = torch.linalg.eigh(sample.T @ sample / len(sample))
         basis = axes * (variances.clamp(min=0) + 100 * PENALTY / len(tokens)).rsqrt()
         weights = torch.zeros(tokens.shape[1], len(REACH), len(scheme.labels), 2, device=device())
-        bias = torch.full(weights.shape[2:], -6.0, device=device())
+        bias = torch.tensor(START, device=device()).repeat(len(scheme.labels), 1)
         warm = previous is not None and previous.scheme == scheme
         if previous and warm:
             weights = previous.weights.to(device())
@@ -79,7 +80,7 @@ class Head:
         def objective() -> torch.Tensor:
             optimizer.zero_grad()
             now = current()
-            loss = scheme.loss(_logits(tokens, first, now, bias + shift), tags)
+            loss = scheme.loss(_logits(tokens, first, now, bias + shift), tags, first)
             loss = (loss + PENALTY * now.square().sum()) / len(tokens)
             loss.backward()
             return loss

@@ -9,13 +9,14 @@ from itertools import combinations
 
 import numpy as np
 import torch
-from scipy.special import logsumexp
 
 from kenmei_models.example import Example, Span
+from kenmei_models.spans import crf
 
 Offsets = Sequence[tuple[int, int]]
-OUTSIDE, BEGIN, INSIDE = 0, 1, 2
+BEGIN, INSIDE = 1, 2
 RARE_OVERLAP = 0.03
+START = (-6.0, -1.0)  # the scores of B and I before any learning
 
 
 def covered(offsets: Offsets, start: int, end: int) -> range:
@@ -28,7 +29,7 @@ def covered(offsets: Offsets, start: int, end: int) -> range:
 class Scheme:
     """Labels in groups. Those of a group were not seen to overlap, so they compete for a token.
 
-    Logits are tokens by labels by two: the log odds of B and of I against O.
+    Logits are tokens by labels by two: the scores of B and of I, where O scores zero.
     """
 
     groups: tuple[tuple[str, ...], ...] = ()
@@ -67,57 +68,28 @@ class Scheme:
         return [slice(end - len(group), end) for group, end in zip(self.groups, ends, strict=True)]
 
     def tags(self, offsets: Offsets, spans: Iterable[Span]) -> np.ndarray:
-        """Tokens by labels. Of nested spans with one label, the longer is kept."""
+        """Tokens by labels. Where spans of one group overlap, the longer is kept."""
         tags = np.zeros((len(offsets), len(self.labels)), np.int8)
-        for span in sorted(spans, key=lambda span: span.end - span.start):
+        for span in sorted(spans, key=lambda span: span.start - span.end):
             if span.label in self.labels and (tokens := covered(offsets, span.start, span.end)):
                 column = self.labels.index(span.label)
-                tags[tokens.start : tokens.stop, column] = INSIDE
-                tags[tokens.start, column] = BEGIN
+                rows = tags[tokens.start : tokens.stop]
+                if not rows[:, next(group for group in self._columns if column < group.stop)].any():
+                    rows[:, column] = INSIDE
+                    rows[0, column] = BEGIN
         return tags
 
-    def loss(self, logits: torch.Tensor, tags: torch.Tensor) -> torch.Tensor:
-        """Cross-entropy within each group, summed over tokens."""
-        wanted = torch.stack([tags == BEGIN, tags == INSIDE], dim=-1)
-        total = logits.new_zeros(())
-        for columns in self._columns:
-            odds, chosen = logits[:, columns].flatten(1), wanted[:, columns].flatten(1)
-            normaliser = torch.nn.functional.softplus(odds.logsumexp(dim=1))
-            total = total + normaliser.sum() - ((odds * chosen).sum(dim=1) / chosen.sum(dim=1).clamp(min=1)).sum()
-        return total
+    def loss(self, logits: torch.Tensor, tags: torch.Tensor, first: torch.Tensor) -> torch.Tensor:
+        """For the tokens of several texts in a row; `first` marks where each begins."""
+        sizes = torch.tensor([len(group) for group in self.groups], device=logits.device)
+        begins = (tags == BEGIN) | ((tags == INSIDE) & first[:, None])
+        group_of = torch.repeat_interleave(sizes)
+        return crf.loss(logits, begins, (tags == INSIDE) & ~begins, first, group_of)
 
     def decode(self, logits: np.ndarray, offsets: Offsets) -> list[Span]:
-        """The best valid tagging of each group. A span's score is that of its least likely token."""
-        spans = []
-        for group, columns in zip(self.groups, self._columns, strict=True):
-            odds = logits[:, columns]
-            if not len(odds) or odds.max() <= 0:
-                continue
-            likelihood = odds - np.logaddexp(0, logsumexp(odds, axis=(1, 2), keepdims=True))
-            for first, last, label in _best_segments(odds):
-                score = np.exp(logsumexp(likelihood[first : last + 1, label], axis=1).min())
-                spans.append(Span(offsets[first][0], offsets[last][1], group[label], round(float(score), 4)))
-        return sorted({(span.start, span.end, span.label): span for span in spans}.values())
-
-
-def _best_segments(odds: np.ndarray) -> list[tuple[int, int, int]]:
-    """Viterbi search: the first token, last token and label of each span."""
-    best = 0.0  # of the tagging so far
-    open_scores = np.full(odds.shape[1], -np.inf)  # of the best tagging that ends inside each label
-    open_since = np.zeros(odds.shape[1], int)
-    endings: list[tuple[int, int] | None] = []
-    for token, (begin, inside) in enumerate(odds.transpose(0, 2, 1)):
-        begun, continued = best + begin, open_scores + inside
-        open_since[begun > continued] = token
-        open_scores = np.maximum(begun, continued)
-        label = int(open_scores.argmax())
-        endings.append((int(open_since[label]), label) if open_scores[label] > best else None)
-        best = max(best, open_scores[label])
-    segments = []
-    token = len(odds) - 1
-    while token >= 0:
-        if ending := endings[token]:
-            segments.append((ending[0], token, ending[1]))
-            token = ending[0]
-        token -= 1
-    return segments
+        spans = {
+            (offsets[first][0], offsets[last][1], group[label]): round(score, 4)
+            for group, columns in zip(self.groups, self._columns, strict=True)
+            for first, last, label, score in crf.segments(logits[:, columns])
+        }
+        return sorted(Span(*place, score) for place, score in spans.items())

@@ -13,7 +13,7 @@ from kenmei_models.encoder.training import Budget, Course, History, train
 from kenmei_models.encoder.windows import read_tokens, windows
 from kenmei_models.evaluation.metrics import f1, span_counts
 from kenmei_models.example import Example
-from kenmei_models.spans.tags import Scheme
+from kenmei_models.spans.tags import START, Scheme
 from kenmei_models.storage import read_json, write_json
 
 EPOCHS = 8
@@ -44,12 +44,13 @@ def fine_tune(
     scheme = Scheme.of(examples)
     network = Network(encoder, trainable=True)
     network.head = torch.nn.Linear(network.width, 2 * len(scheme.labels))
-    torch.nn.init.constant_(network.head.bias, -5.0)
+    network.head.bias.data = torch.tensor(START).repeat(len(scheme.labels))
 
     def loss(rows: Sequence[Ids], tags: Sequence[np.ndarray]) -> torch.Tensor:
         logits = torch.cat([output[: len(row)] for row, output in zip(rows, network(rows, pooled=False), strict=True)])
         wanted = torch.from_numpy(np.concatenate(tags)).to(device())
-        return scheme.loss(logits.float().unflatten(1, (-1, 2)), wanted) / len(wanted)
+        first = torch.cat([torch.arange(len(row)) == 0 for row in rows]).to(device())
+        return scheme.loss(logits.float().unflatten(1, (-1, 2)), wanted, first) / len(wanted)
 
     def score() -> float:
         found = Tagger(network, scheme).logits([example.text for example in held_out])

@@ -26,7 +26,7 @@ class Neighbours:
     def signals(self, queries: Reading, own_rows: np.ndarray | None = None) -> Signals:
         """`own_rows` says which accepted record each query is, so that it is left out."""
         shape = (len(queries), self._labels.shape[1])
-        by_ngram, by_meaning, by_both, nearest_ngram, nearest_meaning = np.zeros((5, *shape), np.float32)
+        by_ngram, by_meaning, votes, nearest_ngram, nearest_meaning, echo, nearest = np.zeros((7, *shape), np.float32)
         frequency = np.tile(self._frequency, (len(queries), 1))
         weights = self._index.weigh(queries.ngrams)
         cosines = unit(queries.vectors - self._origin) @ self._vectors.T
@@ -50,17 +50,24 @@ class Neighbours:
             wording, meaning = wording[near], _kernel(meaning[near])
             by_ngram[row, headings] = _ridge(ngram_gram, wording, NGRAM_PENALTY) @ targets
             by_meaning[row, headings] = _ridge(meaning_gram, meaning, MEANING_PENALTY) @ targets
-            by_both[row, headings] = (np.maximum(wording + meaning, 0) / 2) ** 2 @ targets
+            votes[row, headings] = (np.maximum(wording + meaning, 0) / 2) ** 2 @ targets
             nearest_ngram[row, headings] = (wording[:, None] * targets).max(axis=0)
             nearest_meaning[row, headings] = (meaning[:, None] * targets).max(axis=0)
+            nearest[row, headings] = 1 + near[((1 + wording + meaning)[:, None] * targets).argmax(axis=0)]
+            copies = wording**4  # a near copy speaks for the headings that it has, and against all others
+            echo[row] = -copies.sum()
+            echo[row, headings] += 2 * copies @ targets
+            echo[row] /= max(copies.sum(), 1)
         return {
             "ridge_ngram": by_ngram,
             "ridge_meaning": by_meaning,
-            "votes": np.log1p(10 * by_both),
+            "votes": np.log1p(10 * votes),
             "nearest_ngram": nearest_ngram,
             "nearest_meaning": nearest_meaning,
             "frequency": np.log1p(frequency),
             "seen": np.minimum(frequency, 1),
+            "echo": echo,
+            "nearest_record": nearest,  # counted from one, for evidence
         }
 
 

@@ -26,6 +26,11 @@ class Names:
         self.counts = np.array([len(group) for group in groups])
         self.owners = np.repeat(np.arange(len(groups)), self.counts)
         ones = np.ones(len(self.texts), np.float32)
+        self.traits = {
+            "name_count": np.log(self.counts, dtype=np.float32),
+            "label_length": np.log([len(group[0].encode(errors="replace")) / 12 + 0.1 for group in groups]),
+            "qualified": np.array([bool(_QUALIFIER.search(group[0])) for group in groups], np.float32),
+        }
         self.membership = sparse.csr_array((ones, (self.owners, np.arange(len(ones)))), (len(groups), len(ones)))
 
     def best(self, scores: np.ndarray) -> np.ndarray:
@@ -41,15 +46,14 @@ class Meaning:
     def __init__(self, names: Names, encoders: Encoders) -> None:
         vectors = encoders.embed([*names.texts, *BACKGROUND], keep=True)
         self._names = names
-        self._encoders = encoders
-        self._origin = vectors.mean(axis=0)
+        self.origin = vectors.mean(axis=0)
         vectors = self.centre(vectors)
         self._covariance = np.cov(vectors.T).astype(np.float32)
         self._vectors = vectors[: len(names.texts)]
         self.centroids = unit(names.membership @ self._vectors)
 
     def centre(self, vectors: np.ndarray) -> np.ndarray:
-        return unit(vectors - self._origin)
+        return unit(vectors - self.origin)
 
     def _standardise(self, vectors: np.ndarray) -> np.ndarray:
         """Scaled so that their products with the names have a variance of one."""
@@ -58,7 +62,7 @@ class Meaning:
 
     def signals(self, records: Reading) -> Signals:
         vectors = self._standardise(records.vectors)
-        titles = self._standardise(self._encoders.embed([title(text) for text in records.texts], keep=KEEP))
+        titles = self._standardise(records.title_vectors)
         similarities = vectors @ self._vectors.T
         return {
             "meaning_nearest": self._names.best(similarities),
@@ -66,9 +70,6 @@ class Meaning:
             "meaning_centroid": vectors @ self.centroids.T,
             "meaning_title": self._names.best(titles @ self._vectors.T),
         }
-
-
-KEEP = False
 
 
 class Wording:

@@ -19,6 +19,7 @@ Signals = dict[str, np.ndarray]  # each is records by headings
 class Reading:
     texts: Sequence[str]
     vectors: np.ndarray
+    title_vectors: np.ndarray
     ngrams: sparse.csr_array
 
     def __len__(self) -> int:
@@ -26,16 +27,22 @@ class Reading:
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Reading":
         rows = np.asarray(rows, int)
-        return Reading([self.texts[row] for row in rows], self.vectors[rows], self.ngrams[rows])
+        texts = [self.texts[row] for row in rows]
+        return Reading(texts, self.vectors[rows], self.title_vectors[rows], self.ngrams[rows])
 
     def __add__(self, other: "Reading") -> "Reading":
-        ngrams = sparse.vstack([self.ngrams, other.ngrams], format="csr")
-        return Reading([*self.texts, *other.texts], np.concatenate([self.vectors, other.vectors]), ngrams)
+        return Reading(
+            [*self.texts, *other.texts],
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.title_vectors, other.title_vectors]),
+            sparse.vstack([self.ngrams, other.ngrams], format="csr"),
+        )
 
 
 def read(texts: Sequence[str], encoders: Encoders, *, keep: bool = False) -> Reading:
     texts = [text[:MAX_CHARACTERS] for text in texts]
-    return Reading(texts, encoders.embed(texts, keep=keep), count_ngrams(texts))
+    vectors = encoders.embed([*texts, *map(title, texts)], keep=keep)
+    return Reading(texts, vectors[: len(texts)], vectors[len(texts) :], count_ngrams(texts))
 
 
 def title(text: str) -> str:

@@ -1,0 +1,2 @@
+PRIOR = dict(name_count=.3,label_length=0,qualified=0,meaning_nearest=.5,meaning_mass=.3,meaning_centroid=.3,meaning_title=.3,ngram_nearest=1,ngram_centroid=3,ngram_title=1,contained=1,contained_title=.5,match=.3,match_longest=.3,match_title=.5,match_count=.2,match_length=.5,ridge_ngram=3,ridge_meaning=2,votes=.5,nearest_ngram=1,nearest_meaning=1,frequency=.4,seen=.5,echo=3,linear=2,linear_root=0,frequent=0,broader=0,narrower=0,siblings=1,topic=1,sibling_frequency=.1,has_narrower=0)
+BIAS=-6

@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -46,10 +46,14 @@ class VectorCache:
             found |= made
             if keep:
                 self._write(made)
-        if not keep:
+        if not (keep and self._file):
             with self._lock:
                 self._recent.update((key, found[key]) for key in wanted if len(found[key]) < MEMORY_BYTES // 8)
         return [np.frombuffer(found[key], np.float16) for key in keys]
+
+    def count_missing(self, network: str, texts: Collection[str]) -> int:
+        keys = [key for text in texts if (key := _key(network, text)) not in self._recent]
+        return len(keys) - len(self._read(keys))
 
     def _read(self, keys: list[bytes]) -> dict[bytes, bytes]:
         if not (self._file and keys):

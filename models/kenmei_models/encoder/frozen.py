@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from kenmei_models.encoder.cache import VectorCache
 from kenmei_models.encoder.network import Network
 from kenmei_models.encoder.presets import Pretrained
 from kenmei_models.encoder.windows import read_tokens
+from kenmei_models.storage import read_json, write_json
 
 EMBEDDING_WINDOW = 126  # sentence models are trained on short passages
 EMBEDDING_WINDOWS = 4
@@ -33,6 +35,7 @@ class Encoders:
     def __init__(self, names: Pretrained, cache: Path | VectorCache | None = None) -> None:
         self.names = names
         self.cache = cache if isinstance(cache, VectorCache) else VectorCache(cache)
+        self._known: dict[str, np.ndarray] = {}
 
     @property
     def embedder(self) -> Network:
@@ -44,8 +47,27 @@ class Encoders:
 
     def embed(self, texts: Sequence[str], *, keep: bool = False) -> np.ndarray:
         """One unit vector a text."""
-        vectors = self.cache.get(f"text {self.embedder.identity}", texts, self._embed, keep=keep)
+        new = [text for text in texts if text not in self._known]
+        made = iter(self.cache.get(f"text {self.embedder.identity}", new, self._embed, keep=keep))
+        vectors = [self._known[text] if text in self._known else next(made) for text in texts]
         return np.array(vectors, np.float32).reshape(len(texts), self.embedder.width)
+
+    def count_new(self, texts: Sequence[str]) -> int:
+        """How many of the texts are yet to be embedded."""
+        return self.cache.count_missing(f"text {self.embedder.identity}", set(texts) - self._known.keys())
+
+    def write_vectors(self, folder: Path, texts: Sequence[str]) -> None:
+        texts = list(dict.fromkeys(texts))
+        write_json(folder / "vectors.json", [self.embedder.identity, texts])
+        save_file({"vectors": self.embed(texts, keep=True).astype(np.float16)}, folder / "vectors.safetensors")
+
+    def with_vectors(self, folder: Path) -> "Encoders":
+        """The same networks, spared the work that `write_vectors` saved."""
+        encoders = Encoders(self.names, self.cache)
+        identity, texts = read_json(folder / "vectors.json", tuple[str, list[str]])
+        if identity == self.embedder.identity:
+            encoders._known = dict(zip(texts, load_file(folder / "vectors.safetensors")["vectors"], strict=True))
+        return encoders
 
     def token_vectors(self, texts: Sequence[str], *, keep: bool = False) -> list[np.ndarray]:
         """For each text, one vector for each token of `encoder.tokenizer.tokens`."""

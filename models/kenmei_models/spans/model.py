@@ -12,6 +12,7 @@ from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.training import Budget, History, epoch_seconds
 from kenmei_models.evaluation.metrics import f1, span_counts
 from kenmei_models.example import Example, Kind, Span, distinct
+from kenmei_models.options import Options
 from kenmei_models.spans.head import Head, features
 from kenmei_models.spans.memory import Memory
 from kenmei_models.spans.tags import Offsets, Scheme
@@ -26,7 +27,9 @@ class SpanModel:
     """Never changed in place: learning gives a new model, so the old one can serve meanwhile."""
 
     kind: ClassVar[Kind] = "spans"
+    stale: ClassVar[bool] = False
     encoders: Encoders
+    options: Options
     examples: tuple[Example, ...] = ()
     head: Head | None = None
     memory: Memory = field(default_factory=lambda: Memory([]))
@@ -101,7 +104,7 @@ class SpanModel:
         return {"groups": self.head.scheme.groups if self.head else []}
 
     @classmethod
-    def read(cls, folder: Path, state: dict[str, Any], encoders: Encoders, examples: Sequence[Example]) -> "SpanModel":
+    def read(cls, folder: Path, state: dict[str, Any], encoders: Encoders, options: Options, examples: Sequence[Example]) -> "SpanModel":
         scheme = Scheme(tuple(map(tuple, state["groups"])))
         head = Head(scheme, **load_file(folder / "head.safetensors")) if scheme.labels else None
-        return cls(encoders, tuple(examples), head, Memory(examples))
+        return cls(encoders, options, tuple(examples), head, Memory(examples))

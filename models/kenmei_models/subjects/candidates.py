@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from kenmei_models.encoder.frozen import Encoders
+from kenmei_models.subjects.background import BACKGROUND
 from kenmei_models.subjects.examples import Neighbours
 from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.names import Meaning, Names, Wording
@@ -21,13 +22,14 @@ CELLS = 1_000_000  # records times names that are scored at once
 
 
 class Index:
-    """What is computed once for a vocabulary."""
+    """What is computed once for a vocabulary. A draft does without the names' vectors, which take longest."""
 
-    def __init__(self, vocabulary: Vocabulary, encoders: Encoders) -> None:
+    def __init__(self, vocabulary: Vocabulary, encoders: Encoders, *, draft: bool = False) -> None:
         self.vocabulary = vocabulary
         self.names = Names(vocabulary)
         self.wording = Wording(self.names)
-        self.meaning = Meaning(self.names, encoders)
+        self.embedded = [*BACKGROUND, *([] if draft else self.names.texts)]
+        self.meaning = Meaning(self.names, encoders.embed(self.embedded, keep=True))
         self.relatives = Relatives(vocabulary, self.meaning.centroids)
 
     def label_matrix(self, labels: Sequence[Sequence[str]]) -> sparse.csr_array:

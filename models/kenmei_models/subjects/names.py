@@ -7,9 +7,9 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from kenmei_models.encoder.frozen import Encoders, unit
+from kenmei_models.encoder.frozen import unit
 from kenmei_models.subjects.background import BACKGROUND
-from kenmei_models.subjects.reading import Reading, Signals, title
+from kenmei_models.subjects.reading import MAX_CHARACTERS, Reading, Signals, title
 from kenmei_models.subjects.vocabulary import SUBDIVISION, Vocabulary
 from kenmei_models.text.ngrams import NgramIndex, count_ngrams
 from kenmei_models.text.phrases import find_phrases, phrase_key, words
@@ -43,13 +43,15 @@ class Names:
 class Meaning:
     """Similarity by sentence embedding, in standard deviations, since cosines differ in range between encoders."""
 
-    def __init__(self, names: Names, encoders: Encoders) -> None:
-        vectors = encoders.embed([*names.texts, *BACKGROUND], keep=True)
+    def __init__(self, names: Names, vectors: np.ndarray) -> None:
+        """`vectors` are those of the background, and then of the names if they have been embedded."""
         self._names = names
         self.origin = vectors.mean(axis=0)
         vectors = self.centre(vectors)
         self._covariance = np.cov(vectors.T).astype(np.float32)
-        self._vectors = vectors[: len(names.texts)]
+        self._vectors = vectors[len(BACKGROUND) :]
+        if not len(self._vectors):
+            self._vectors = np.zeros((len(names.texts), len(self.origin)), np.float32)
         self.centroids = unit(names.membership @ self._vectors)
 
     def centre(self, vectors: np.ndarray) -> np.ndarray:
@@ -92,6 +94,14 @@ class Wording:
     def matches(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
         """The start and end of each name in the text, and the headings that bear it."""
         return ((start, end, self._by_key[key]) for start, end, key in find_phrases(words(text), self._by_key))
+
+    def matched_words(self, text: str) -> dict[int, list[str]]:
+        """For each heading, its names as they stand in the text."""
+        found: dict[int, dict[str, None]] = {}
+        for start, end, owners in self.matches(text[:MAX_CHARACTERS]):
+            for owner in owners:
+                found.setdefault(owner, {})[text[start:end]] = None
+        return {owner: list(names) for owner, names in found.items()}
 
     def signals(self, records: Reading) -> Signals:
         titles = count_ngrams([title(text) for text in records.texts])

@@ -1,7 +1,7 @@
 """The slow lane for headings: a fine-tuned network whose scores join the fusion."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,9 +11,10 @@ from safetensors.torch import load_file, save_file
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid, normalize
 
 from kenmei_models.encoder.device import device
+from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.network import Ids, Network
 from kenmei_models.encoder.presets import Pretrained
-from kenmei_models.encoder.training import Budget, Course, History, train
+from kenmei_models.encoder.training import Budget, Course, History, epoch_seconds, train
 from kenmei_models.evaluation.metrics import ndcg
 from kenmei_models.example import Example
 from kenmei_models.storage import read_json, write_json
@@ -26,7 +27,7 @@ MAX_TOKENS = 160
 MAX_NAMES = 50_000
 NEGATIVES = 8192  # headings that an anchored step compares with, beside the right ones
 SHARPNESS = 20.0
-FLOOR = -15.0
+FLOOR = -12.0
 RATE = 1e-4
 HEAD_RATE = 1e-3
 EPOCHS = 5
@@ -55,7 +56,7 @@ class Classifier(torch.nn.Module):
         known = own >= 0
         weights, bias = self.weights[own[known]], self.bias[own[known]]
         if self.method != "anchored":
-            logits = pooled.new_full((len(pooled), len(own)), -1e4)
+            logits = pooled.new_full((len(pooled), len(own)), -torch.inf)
             return logits.index_copy(1, known.nonzero()[:, 0], (pooled @ weights.T + bias).float())
         vectors = SHARPNESS * normalize(normalize(pooled) - self.origin)
         return (vectors @ centroids.T).float().index_add(1, known.nonzero()[:, 0], (vectors @ weights.T + bias).float())
@@ -69,15 +70,17 @@ class Classifier(torch.nn.Module):
                 places[position[heading_id]] = place
         return torch.from_numpy(places).to(device())
 
-    def pooled(self, texts: Sequence[str]) -> torch.Tensor:
-        return torch.from_numpy(np.array(self.network.read(self.rows(texts), pooled=True))).to(device())
+    def scorer(self, texts: Sequence[str], index: Index) -> Callable[[np.ndarray], np.ndarray]:
+        """Reads all texts, and then gives the log probabilities of a few at a time: a vocabulary may be large."""
+        pooled = torch.from_numpy(np.array(self.network.read(self.rows(texts), pooled=True))).to(device())
+        centroids, places = torch.from_numpy(index.meaning.centroids).to(device()), self.places(index)
 
-    def scores(self, pooled: torch.Tensor, index: Index) -> np.ndarray:
-        """Log probabilities, records by headings."""
-        with torch.no_grad():
-            logits = self.logits(pooled, torch.from_numpy(index.meaning.centroids).to(device()), self.places(index))
-            scores = logsigmoid(logits) if self.method == "sigmoid" else logits.log_softmax(dim=1)
-            return scores.clamp(min=FLOOR).cpu().numpy()
+        @torch.no_grad()
+        def scores(rows: np.ndarray) -> np.ndarray:
+            logits = self.logits(pooled[rows], centroids, places)
+            return (logsigmoid(logits) if self.method == "sigmoid" else logits.log_softmax(dim=1)).cpu().numpy()
+
+        return scores
 
     def save(self, folder: Path) -> None:
         self.network.save(folder)
@@ -102,6 +105,14 @@ def lessons(index: Index, examples: Sequence[Example], method: Method) -> list[E
     return [*records * REPEAT, *random.Random(0).sample(names, min(len(names), MAX_NAMES))]
 
 REPEAT = 1
+
+def estimate(encoders: Encoders, index: Index, method: Method, examples: Sequence[Example]) -> float:
+    """Seconds an epoch."""
+    network = encoders.embedder if method == "anchored" else encoders.encoder
+    texts = [lesson.text[:MAX_CHARACTERS] for lesson in lessons(index, examples, method)]
+    tokens = sum(min(len(ids), MAX_TOKENS) + 2 for ids in network.tokenizer.ids(texts))
+    return epoch_seconds(tokens, network.width, network.layers)
+
 
 def fine_tune(
     names: Pretrained,
@@ -137,7 +148,7 @@ def fine_tune(
     def score() -> float:
         if not held_out:
             return 0.0
-        ranked = np.argsort(-classifier.scores(classifier.pooled([e.text for e in held_out]), index))[:, :5]
+        ranked = np.argsort(-classifier.scorer([e.text for e in held_out], index)(np.arange(len(held_out))))[:, :5]
         golds = [{position.get(label) for label in example.labels} for example in held_out]
         print("held", np.mean(list(map(ndcg, ranked.tolist(), golds))), flush=True)
         return float(np.mean(list(map(ndcg, ranked.tolist(), golds))))

@@ -1,0 +1,14 @@
+"""What a user may choose about learning and suggesting."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: Literal["anchored", "bert"] = "anchored"  # how headings are fine-tuned
+    min_confidence: float = Field(0.0, ge=0, le=1)  # below it nothing is ticked
+    minutes: float = Field(45, gt=0)  # the most that one fine-tuning may take
+    epochs: int | None = Field(None, ge=1)

@@ -1,0 +1,42 @@
+"""A fine-tuned network together with the weights that join it to the fast lane."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import load_file, save_file
+from scipy.special import log_softmax
+
+from kenmei_models.subjects.fusion import Fusion
+from kenmei_models.subjects.reading import Signals
+from kenmei_models.subjects.tuned import FLOOR, Classifier
+
+PRIOR = {"fast": 0.6, "tuned": 0.45, "tuned_root": 0.0, "tuned_seen": 0.0, "seen": 0.0, "frequency": 0.0, "echo": 2.0}
+BIAS = 1.5
+
+
+def new_fusion() -> Fusion:
+    return Fusion(PRIOR, BIAS)
+
+
+def blend_signals(signals: Signals, fast_scores: np.ndarray) -> Signals:
+    """Where the network does not know a heading, the fast lane answers for it."""
+    tuned = np.where(np.isfinite(signals["tuned"]), signals["tuned"], log_softmax(fast_scores, axis=1)).clip(FLOOR)
+    more = {"fast": fast_scores, "tuned": tuned, "tuned_root": np.exp(tuned / 2), "tuned_seen": tuned * signals["seen"]}
+    return signals | more
+
+
+@dataclass(frozen=True)
+class Blend:
+    classifier: Classifier
+    fusion: Fusion
+
+    def save(self, folder: Path) -> None:
+        self.classifier.save(folder)
+        save_file(self.fusion.state_dict(), folder / "blend.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Blend":
+        fusion = new_fusion()
+        fusion.load_state_dict(load_file(folder / "blend.safetensors"))
+        return cls(Classifier.load(folder), fusion)

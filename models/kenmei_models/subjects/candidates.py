@@ -18,6 +18,7 @@ from kenmei_models.subjects.relatives import Relatives
 from kenmei_models.subjects.vocabulary import Vocabulary
 
 CANDIDATES = 100
+OVERALL = ("meaning_nearest", "ngram_centroid", "ngram_title", "frequency", "votes")
 CELLS = 1_000_000  # records times names that are scored at once
 
 
@@ -89,7 +90,12 @@ def gather(
         signals["tuned"] = tuned
         np.put_along_axis(promise, _top(tuned, count // 5), np.inf, axis=1)
     positions = _top(promise, count)
-    return Candidates(positions, {name: np.take_along_axis(values, positions, 1) for name, values in signals.items()})
+    signals = {name: np.take_along_axis(values, positions, axis=1) for name, values in signals.items()}
+    # These are the same for all of a record's candidates: they tell whether any is right.
+    overall = {f"best_{name}": signals[name].max(axis=1, keepdims=True) for name in OVERALL}
+    overall["vocabulary_size"] = np.log([[shape[1]]], dtype=np.float32)
+    signals |= {name: np.broadcast_to(values, positions.shape) for name, values in overall.items()}
+    return Candidates(positions, signals)
 
 
 def _weighted(signals: Signals) -> np.ndarray:

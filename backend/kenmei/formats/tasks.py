@@ -1,0 +1,56 @@
+"""Label Studio's exported tasks as plain records."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kenmei.formats.fields import IDS, find
+
+Task = dict[str, Any]
+CANDIDATES = "_candidates"
+_SPANS = ("labels", "hypertextlabels")
+
+
+def is_task(item: Any) -> bool:
+    return (
+        isinstance(item, dict)
+        and isinstance(item.get("data"), dict)
+        and ("annotations" in item or item.keys() <= {"id", "data", "meta", "predictions"})
+    )
+
+
+def controls_of(tasks: Iterable[Task]) -> list[str]:
+    """An empty answer leaves no trace in its own task, so the controls are gathered from all."""
+    return list(dict.fromkeys(name for task in tasks for name, _ in _answers(_accepted(task) or {})))
+
+
+def flatten(task: Task, controls: Iterable[str]) -> dict[str, Any]:
+    """The task's data, and a field for each control if the task has an accepted annotation."""
+    fields = dict(task["data"])
+    if "id" in task and find(fields, *IDS) is None:
+        fields = {"id": task["id"], **fields}
+    if (annotation := _accepted(task)) is not None:
+        fields |= {name: [] for name in controls}
+        for name, values in _answers(annotation):
+            fields[name] += [value for value in values if value not in fields[name]]
+    return fields
+
+
+def _accepted(task: Task) -> dict[str, Any] | None:
+    """The ground truth, else the latest. A skip is no answer."""
+    answered = [one for one in task.get("annotations") or [] if not (one.get("was_cancelled") or one.get("skipped"))]
+    return max(
+        reversed(answered),
+        key=lambda one: (bool(one.get("ground_truth")), one.get("updated_at") or one.get("created_at") or ""),
+        default=None,
+    )
+
+
+def _answers(annotation: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    for result in annotation.get("result") or []:
+        kind, value = result.get("type"), result.get("value")
+        if kind in ("choices", "taxonomy") and "start" not in value:  # with a start, it describes a span
+            picks = [pick[-1] if isinstance(pick, list) else pick for pick in value[kind]]
+            yield result["from_name"].removesuffix(CANDIDATES), picks
+        elif kind in _SPANS and "start" in value:
+            at = value.get("globalOffsets") or value
+            yield str(result["from_name"]), [{"start": at["start"], "end": at["end"], "label": x} for x in value[kind]]

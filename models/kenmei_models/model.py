@@ -20,13 +20,13 @@ Model = HeadingModel | SpanModel
 TUNED = "tuned"
 
 
-def new_model(kind: Kind, vocabulary: Vocabulary, encoders: Encoders, options: Options) -> Model:
-    """A model without examples."""
+def new_model(kind: Kind, vocabulary: Vocabulary, encoders: Encoders, options: Options, *, draft: bool = False) -> Model:
+    """A model without examples. A draft is ready sooner, since it does not embed the vocabulary."""
     if kind == "spans":
         return SpanModel(encoders, options)
     if not len(vocabulary):
         raise KenmeiError("There are no headings to suggest. Give a vocabulary, or records that have labels.")
-    return HeadingModel.new(kind, Index(vocabulary, encoders), encoders, options)
+    return HeadingModel.new(kind, Index(vocabulary, encoders, draft=draft), encoders, options)
 
 
 def save_model(model: Model, folder: Path, notes: dict[str, Any]) -> None:

@@ -1,11 +1,12 @@
 """Values that were accepted before."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from kenmei_models.example import Example
+from kenmei_models.example import Example, Span
 from kenmei_models.spans.tags import Offsets, covered
 from kenmei_models.text.phrases import find_phrases, phrase_key, words
 
@@ -51,3 +52,15 @@ class Memory:
                     bonus[tokens.start, column, 0] = bonus[tokens.start + 1 : tokens.stop, column, 1] = trust**2
             reach = max(reach, end)
         return STRENGTH * bonus
+
+
+def other_occurrences(text: str, spans: Sequence[Span]) -> list[Span]:
+    """Where else the values stand as whole words. A value that was marked within a word counts anywhere."""
+    found = set()
+    for span in spans:
+        value = text[span.start : span.end]
+        places = [(start, end) for start, end, _ in find_phrases(words(text), {phrase_key(value)})]
+        if (span.start, span.end) not in places and value.strip():
+            places = [match.span() for match in re.finditer(re.escape(value), text)]
+        found |= {Span(start, end, span.label) for start, end in places}
+    return sorted(found - set(spans))

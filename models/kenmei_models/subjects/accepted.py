@@ -1,6 +1,7 @@
 """The accepted records of a job, read and indexed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,17 @@ from kenmei_models.subjects.reading import Reading, read
 
 SAMPLE = 2000  # records that the fusion is fitted on
 FOLDS = 5
+MAX_DOUBTS = 10
+DOUBT_MARGIN = 0.7
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """An accepted record whose labels look wrong."""
+
+    example: Example
+    likelier: str
+    score: float
 
 
 class Accepted:
@@ -34,8 +46,8 @@ class Accepted:
         rows = np.setdiff1d(np.arange(len(self.examples)), [] if without is None else without)
         return Frequent.fit(self.records.ngrams[rows], self.labels[rows])
 
-    def out_of_fold(self) -> tuple[Candidates, np.ndarray, int]:
-        """A sample's candidates, each found without its own record; which are right; and how many labels it has."""
+    def out_of_fold(self) -> tuple[np.ndarray, Candidates]:
+        """A sample of the rows, and their candidates, each found without its own record."""
         count = len(self.examples)
         sample = np.random.default_rng(0).permutation(count)[:SAMPLE]
         parts = []
@@ -44,8 +56,22 @@ class Accepted:
             for batch in self.index.batches(len(fold)):
                 rows = fold[batch]
                 parts.append(gather(self.index, self.neighbours, frequent, self.records.take(rows), own_rows=rows))
-        candidates = Candidates.join(parts)
-        return candidates, candidates.among(self.labels[sample]), self.labels[sample].nnz
+        return sample, Candidates.join(parts)
+
+    def doubts(self, sample: np.ndarray, candidates: Candidates, probabilities: np.ndarray) -> tuple[Doubt, ...]:
+        """Records for which all others point to a heading that they lack, and to none that they have."""
+        right = candidates.among(self.labels[sample])
+        own, other = (probabilities * right).max(axis=1), probabilities * ~right
+        margins = other.max(axis=1) - own
+        return tuple(
+            Doubt(
+                self.examples[sample[row]],
+                self.index.vocabulary.headings[candidates.positions[row, other[row].argmax()]].id,
+                round(float(other[row].max()), 2),
+            )
+            for row in np.argsort(-margins)[:MAX_DOUBTS]
+            if margins[row] > DOUBT_MARGIN
+        )
 
 
 def _read(examples: Sequence[Example], encoders: Encoders, before: Accepted | None) -> Reading:

@@ -15,7 +15,7 @@ from kenmei_models.example import Evidence, Example, Suggestion, distinct
 from kenmei_models.options import Options
 from kenmei_models.storage import read_json, write_json
 from kenmei_models.subjects import ticking, tuned
-from kenmei_models.subjects.accepted import Accepted
+from kenmei_models.subjects.accepted import Accepted, Doubt
 from kenmei_models.subjects.blend import Blend, blend_signals, new_fusion
 from kenmei_models.subjects.candidates import CANDIDATES, Candidates, Index, gather
 from kenmei_models.subjects.frequent import Frequent
@@ -45,6 +45,7 @@ class HeadingModel:
     threshold: float = ticking.DEFAULT_THRESHOLD
     calibrated_on: frozenset[Example] = frozenset()
     tuned: Blend | None = None
+    doubts: tuple[Doubt, ...] = ()
 
     @classmethod
     def new(
@@ -81,12 +82,15 @@ class HeadingModel:
         model = replace(self, accepted=accepted, frequent=self.frequent if keep else accepted.fit_frequent())
         if not afresh:
             return model
-        fusion, threshold = Fusion(PRIOR, BIAS), ticking.DEFAULT_THRESHOLD
-        if len(examples) >= MIN_TO_CALIBRATE:
-            candidates, right, labels = accepted.out_of_fold()
-            fusion.fit(candidates.signals, right)
-            threshold = ticking.learn_threshold(fusion(candidates.signals)[1], right, labels)
-        return replace(model, fusion=fusion, threshold=threshold, calibrated_on=frozenset(examples))
+        model = replace(model, fusion=Fusion(PRIOR, BIAS), calibrated_on=frozenset(examples))
+        if len(examples) < MIN_TO_CALIBRATE:
+            return replace(model, threshold=ticking.DEFAULT_THRESHOLD, doubts=())
+        sample, candidates = accepted.out_of_fold()
+        labels = accepted.labels[sample]
+        right = candidates.among(labels)
+        probabilities = model.fusion.fit(candidates.signals, right)(candidates.signals)[1]
+        threshold = ticking.learn_threshold(probabilities, right, labels.nnz)
+        return replace(model, threshold=threshold, doubts=accepted.doubts(sample, candidates, probabilities))
 
     def _usable(self, examples: Sequence[Example]) -> list[Example]:
         """No subjects means "none", but no class, or only withdrawn headings, means "unknown"."""
@@ -103,7 +107,8 @@ class HeadingModel:
             if self.tuned:
                 scores, probabilities = self.tuned.fusion(blend_signals(candidates.signals, scores))
             if self.kind == "class":
-                probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1)
+                whole = probabilities.shape[1] == len(self.vocabulary)  # then one of them is right
+                probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-9 if whole else 1)
             result += [self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(chunk)]
         return result
 

@@ -1,2 +1,48 @@
-PRIOR = dict(name_count=.3,label_length=0,qualified=0,meaning_nearest=.5,meaning_mass=.3,meaning_centroid=.3,meaning_title=.3,ngram_nearest=1,ngram_centroid=3,ngram_title=1,contained=1,contained_title=.5,match=.3,match_longest=.3,match_title=.5,match_count=.2,match_length=.5,ridge_ngram=3,ridge_meaning=2,votes=.5,nearest_ngram=1,nearest_meaning=1,frequency=.4,seen=.5,echo=3,linear=2,linear_root=0,frequent=0,broader=0,narrower=0,siblings=1,topic=1,sibling_frequency=.1,has_narrower=0)
-BIAS=-6
+"""The weights that the fusion starts from, and that pick the candidates.
+
+They were fitted jointly on the development splits of several collections, with no records and with a few.
+"""
+
+PRIOR = {
+    "name_count": 0.16,
+    "label_length": -0.25,
+    "qualified": -0.7,
+    "meaning_nearest": -0.15,
+    "meaning_mass": -0.09,
+    "meaning_centroid": 0.54,
+    "meaning_title": 0.43,
+    "ngram_nearest": 0.14,
+    "ngram_centroid": 4.78,
+    "ngram_title": 2.73,
+    "contained": 2.63,
+    "contained_title": 0.17,
+    "match": -0.2,
+    "match_longest": 0.89,
+    "match_title": -0.77,
+    "match_count": 0.13,
+    "match_length": 0.2,
+    "ridge_ngram": 1.2,
+    "ridge_meaning": 1.53,
+    "votes": 0.12,
+    "nearest_ngram": 1.41,
+    "nearest_meaning": 1.69,
+    "frequency": 0.09,
+    "seen": 0.22,
+    "echo": 2.55,
+    "linear": 1.02,
+    "linear_root": -0.66,
+    "frequent": -0.01,
+    "broader": 1.46,
+    "narrower": 0.72,
+    "siblings": 0.98,
+    "topic": -0.23,
+    "sibling_frequency": 0.2,
+    "has_narrower": -0.08,
+    "best_meaning_nearest": -0.54,
+    "best_ngram_centroid": -0.01,
+    "best_ngram_title": -1.82,
+    "best_frequency": -0.37,
+    "best_votes": 0.93,
+    "vocabulary_size": -0.66,
+}
+BIAS = 1.87

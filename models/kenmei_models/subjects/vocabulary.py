@@ -1,7 +1,8 @@
 """Headings, their names and their hierarchy."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import regex
@@ -10,6 +11,7 @@ from kenmei_models.errors import KenmeiError
 from kenmei_models.text.normalize import fold
 
 SUBDIVISION = "--"
+_CLASS_NUMBER = regex.compile(r"\d{1,3}(\.\d+)?")
 _CAPTION_BREAK = regex.compile(r"．|(?<=[\p{Han}\p{Hiragana}\p{Katakana}ー])\. ?(?=\D)")
 
 
@@ -87,6 +89,34 @@ class Vocabulary:
         return path[::-1]
 
     @cached_property
+    def is_classification(self) -> bool:
+        """Whether most ids are class numbers such as 910.26, which cataloguers know the headings by."""
+        return sum(bool(_CLASS_NUMBER.fullmatch(heading.id)) for heading in self) > 0.9 * len(self)
+
+    def caption(self, heading_id: str) -> str:
+        """The label, with the id where that helps to tell headings apart."""
+        label = self[heading_id].label
+        if label != heading_id and self.is_classification:
+            return f"{heading_id} {label}"
+        return f"{label} [{heading_id}]" if self._label_counts[label] > 1 else label
+
+    @cached_property
+    def _label_counts(self) -> Counter[str]:
+        return Counter(heading.label for heading in self)
+
+    def rolled_up(self, kept: Container[str]) -> "Vocabulary":
+        """Only the kept headings, each with the names of the dropped ones below it."""
+        inherited: dict[str, list[str]] = {heading.id: [] for heading in self if heading.id in kept}
+        for heading in self:
+            if heading.id not in kept and (above := self.nearest(heading.id, kept)):
+                inherited[above] += [heading.label, *heading.alt_labels]
+        return Vocabulary(replace(self[id_], alt_labels=(*self[id_].alt_labels, *more)) for id_, more in inherited.items())
+
+    def nearest(self, heading_id: str, kept: Container[str]) -> str | None:
+        """The heading itself or its nearest broader term that is kept."""
+        return next((step.id for step in reversed(self.path(heading_id)) if step.id in kept), None)
+
+    @cached_property
     def _by_name(self) -> dict[str, set[str]]:
         """An id outranks a preferred label, which outranks an alternative one."""
         found: dict[str, set[str]] = {}
@@ -98,11 +128,14 @@ class Vocabulary:
             found |= level
         return found
 
+    def named(self, name: str) -> list[str]:
+        return sorted(self._by_name.get(fold(name), []))
+
     def resolve(self, label: str) -> str:
         """The id that a record's label means. A label that names no heading stands for itself."""
         if label in self:
             return label
-        ids = sorted(self._by_name.get(fold(label), [label]))
+        ids = self.named(label) or [label]
         if len(ids) > 1 and not any(character.isalpha() for character in label):
             return label  # a class number such as 1868 is not the period of that name
         if len(ids) > 1:
@@ -113,6 +146,6 @@ class Vocabulary:
         """With a new heading for each unknown id. 電子書籍--日本 goes under 電子書籍."""
         new = []
         for label in sorted(set(ids) - self.position.keys()):
-            main = sorted(self._by_name.get(fold(label.partition(SUBDIVISION)[0]), [])) if SUBDIVISION in label else []
+            main = self.named(label.partition(SUBDIVISION)[0]) if SUBDIVISION in label else []
             new.append(Heading(label, label, broader=main[0] if main else None))
         return Vocabulary([*self, *new]) if new else self

@@ -1,0 +1,1 @@
+"""The learning loop: follow annotations, suggest, keep the pool fresh, and retrain."""

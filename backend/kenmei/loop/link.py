@@ -1,0 +1,85 @@
+"""A project's standing connection to Label Studio: reconciles at intervals, and names what is set up wrongly."""
+
+import time
+
+from kenmei.labelstudio.client import LabelStudio, LabelStudioError
+from kenmei.labelstudio.messages import OWN_ID
+from kenmei.loop.notices import report
+from kenmei.loop.sync import reconcile
+from kenmei.settings import Connection, Settings
+from kenmei.store.database import Store
+
+BUSY_INTERVAL, QUIET_INTERVAL, FULL_INTERVAL = 5, 60, 6 * 3600
+BUSY_SECONDS = 600
+UNCERTAINTY = "Uncertainty sampling"
+
+
+class Link:
+    client: LabelStudio
+    version: str  # of the predictions that kenmei pushes; Label Studio orders by those named as the backend is
+
+    def __init__(self, store: Store, settings: Settings, key: str) -> None:
+        self._store, self._settings, self.key = store, settings, key
+        self.number = int(key.partition(".")[0])
+        self._connection: Connection | None = None
+        self._usable = False
+        self._since: float | None = None
+        self._due_at = self._full_at = self._checked_at = self.synced_at = 0.0
+        self._event_at = 0.0
+
+    def refresh(self) -> bool:
+        """Tells whether the API can be used."""
+        if time.time() < self._due_at:
+            return self._usable
+        self._usable, self._due_at = False, time.time() + BUSY_INTERVAL
+        connection = self._settings.connection()
+        report(self._store, self.key, "token", None if connection else "")
+        if not connection or not self._store.keep(self.key):
+            return False
+        project = self._store.project(self.key)
+        busy = time.time() < max(project.event_at, project.seen_at) + BUSY_SECONDS
+        if connection != self._connection:
+            self.client, self._connection, self._full_at, self._checked_at = LabelStudio(connection), connection, 0, 0
+        if busy or time.time() > self.synced_at + QUIET_INTERVAL:
+            self._reconcile()
+        if time.time() > self._checked_at + QUIET_INTERVAL:
+            self._check_order()
+        report(self._store, self.key, "api", None)
+        self._usable, self._due_at = True, time.time() + BUSY_INTERVAL
+        return True
+
+    def fail(self, error: LabelStudioError) -> None:
+        report(self._store, self.key, "api", str(error))
+        self._usable, self._due_at = False, time.time() + (QUIET_INTERVAL if error.status in (401, 403, 404) else BUSY_INTERVAL)
+        self.synced_at = 0
+
+    def _reconcile(self) -> None:
+        full = time.time() > self._full_at + FULL_INTERVAL
+        started_at, since = time.time(), self._since
+        missed = reconcile(self._store, self.client, self.key, None if full else since)
+        self._since, self.synced_at = started_at + self.client.clock_offset - 3, time.time()
+        self._full_at = started_at if full else self._full_at
+        event_at = self._store.project(self.key).event_at
+        made_here = [one.updated_at.timestamp() - self.client.clock_offset for one in missed if one.lead_time is not None]
+        if not full and any(event_at < at - 5 for at in made_here):
+            report(self._store, self.key, "webhook", "")
+        elif event_at > self._event_at:
+            report(self._store, self.key, "webhook", None)
+        self._event_at = event_at
+
+    def _check_order(self) -> None:
+        backends = self.client.call("GET", "/api/ml/", project=self.number)
+        ours = next((one for one in backends if str(one.get("model_version")).startswith(OWN_ID)), None)
+        if not ours:
+            raise LabelStudioError("kenmei is no longer a model of this project. Add it under Settings > Model.")
+        self.version = ours["title"] or "kenmei"
+        remote, project = self.client.project(self.number), self._store.project(self.key)
+        wanted = self._settings.for_project(project.settings).order == "useful"
+        if wanted and not project.ordered:  # once, so that a later choice of the user's stands
+            if remote.sampling == "Sequential sampling":
+                self.client.call("PATCH", f"/api/projects/{self.number}/", {"sampling": UNCERTAINTY})
+            with self._store.write(self.key) as (_, project):
+                project.ordered = True
+        random = remote.sampling == UNCERTAINTY and remote.model_version != self.version
+        report(self._store, self.key, "order", self.version if random else None)
+        self._checked_at = time.time()

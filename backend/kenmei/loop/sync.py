@@ -1,0 +1,46 @@
+"""Events are only hints, so the store is reconciled with Label Studio through its API."""
+
+import time
+
+from sqlalchemy import func, select
+
+from kenmei.labelstudio import messages
+from kenmei.labelstudio.client import LabelStudio, LabelStudioError
+from kenmei.loop.events import ensure_config
+from kenmei.store import annotations
+from kenmei.store.database import Store
+from kenmei.store.tables import Task
+
+
+def fetch_project(store: Store, client: LabelStudio, key: str) -> messages.Project:
+    """Makes sure that the id still means this project, before anything is read from it or written to it."""
+    remote = client.project(int(key.partition(".")[0]))
+    if key not in (remote.key, str(remote.id)):
+        raise LabelStudioError(
+            f"Project {remote.id} at {client.url} is not the project that called kenmei. "
+            "Set KENMEI_LABEL_STUDIO_URL to the Label Studio that has it.",
+            404,
+        )
+    return remote
+
+
+def reconcile(store: Store, client: LabelStudio, key: str, since: float | None = None) -> list[messages.Annotation]:
+    """All tasks, or those changed since a time on Label Studio's clock. Gives the annotations that were unknown."""
+    remote = fetch_project(store, client, key)
+    ensure_config(store, key, remote.label_config)
+    started_at = asked_at = time.time()
+    listed: set[int] = set()
+    missed = []
+    for page in client.tasks(remote.id, since=since):
+        with store.write(key) as (db, project):
+            missed += annotations.put_listing(db, project, page, asked_at)
+        listed.update(task.id for task in page)
+        asked_at = time.time()
+    with store.write(key) as (db, project):
+        project.title, project.synced_at = remote.title or "", time.time()
+        if since is None:
+            annotations.delete(db, project, Task, annotations.missing_tasks(db, key, listed, started_at))
+        stored = db.scalar(select(func.count()).where(Task.project == key, ~Task.deleted))
+    if since is not None and stored != client.count_tasks(remote.id):  # a deletion leaves no trace to ask for
+        missed += reconcile(store, client, key)
+    return missed

@@ -16,13 +16,18 @@ _TERMS = "{http://purl.org/dc/terms/}"
 _TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 _NDC = re.compile(r"(?:^|[:/])ndc(\d*)(?:/(.+))?$", re.I)
 _RECORDS = ("record", "BibResource", "item", "dc", "recordData", "diagnostic")
-_CONTAINERS = ("searchRetrieveResponse", "rss", "collection")  # which may be empty
+_CONTAINERS = ("searchRetrieveResponse", "rss", "collection")
+_MAY_BE_EMPTY = (
+    "{http://www.loc.gov/zing/srw/}searchRetrieveResponse",
+    "rss",
+    "{http://www.loc.gov/MARC21/slim}collection",
+)
 
 
 def read_xml(source: Source) -> Iterator[Entry]:
     number, known = 0, False
     for element in xml_files.elements(source, *_RECORDS, *_CONTAINERS):
-        known |= xml_files.local_name(element) in _CONTAINERS and (len(element) == 0 or "coll" not in element.tag)
+        known |= element.tag in _MAY_BE_EMPTY
         for fields in _records(element, source.name):
             number += 1
             yield f"{source.name}, record {number}", fields
@@ -72,7 +77,9 @@ def _id(element: Element) -> str:
 
 
 def _title(element: Element) -> str:
-    return next(iter(_values(t for tag in (f"{_TERMS}title", f"{_DC}title") for t in element.iterfind(tag))), "")
+    return next(
+        iter(_values(t for tag in (f"{_TERMS}title", f"{_DC}title", "title") for t in element.iterfind(tag))), ""
+    )
 
 
 def _value(element: Element) -> str:

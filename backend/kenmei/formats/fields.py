@@ -1,5 +1,6 @@
 """The names that fields go by, and their values as text."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable
@@ -13,8 +14,11 @@ Entry = tuple[str, dict[str, Any]]  # where a record is in its file, and its fie
 
 IDS = ("id", "record_id", "レコードID", "書誌ID", "書誌番号", "資料ID", "資料番号", "標本番号", "登録番号", "管理番号")
 TITLES = ("title", "書名", "タイトル", "資料名", "名称", "標題", "表題", "題名", "作品名", "標本名", "name")
-SUMMARIES = ("summary", "description", "abstract", "内容", "内容紹介", "解説", "解説文", "概要", "要旨", "抄録")
-SUMMARIES += ("要約", "説明", "あらすじ", "本文", "テキスト")
+SUMMARIES = (
+    *("summary", "description", "abstract"),
+    *("内容", "内容紹介", "解説", "解説文", "概要", "要旨", "抄録", "要約", "説明", "あらすじ", "本文", "テキスト"),
+)
+_PYTHON_LIST = re.compile(r"""\[(('[^'\\]*'|"[^"\\]*")(, )?)+\]""")
 
 
 @lru_cache(maxsize=4096)
@@ -60,13 +64,16 @@ def as_text(value: Any) -> str:
 
 
 def cell_list(cell: str) -> list[Any] | None:
-    """The JSON list that a cell holds, if it holds one."""
-    if not cell.lstrip().startswith("["):
+    """The list that a cell holds, if any: in JSON, as pandas prints it, or as Label Studio's CSV has choices."""
+    cell = cell.strip()
+    if not cell.startswith(("[", '{"choices"')):
         return None
     try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
+        value = ast.literal_eval(cell) if _PYTHON_LIST.fullmatch(cell) else json.loads(cell)
+    except (ValueError, SyntaxError, RecursionError):
         return None
+    items = value["choices"] if isinstance(value, dict) else value
+    return items if isinstance(items, list) else None
 
 
 def unique(names: Iterable[str]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from kenmei_models.subjects.vocabulary import SUBDIVISION
 
 SUBJECT_TAGS = ("600", "610", "611", "630", "650", "651")
 MAX_RECORD = 99_999  # bytes, in ISO 2709
+_NOT_MARC8 = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\x80-\xff]{4}")  # pymarc would turn these into nonsense
 _END = b"\x1d"
 _ISBD_END = re.compile(r"(\s+[/:;=]|(?<!\b[A-Z])(?<!\.\.)\.)\s*$")
 
@@ -40,10 +41,14 @@ def _decode(data: bytes, encoding: str | None, where: str) -> pymarc.Record:
     """The leader says whether it is UTF-8 or MARC-8, unless an encoding is given."""
     try:
         if encoding:
-            return pymarc.Record(data[:9] + b" " + data[10:], file_encoding=encoding)  # type: ignore[arg-type]
-        return pymarc.Record(data, hide_utf8_warnings=True)  # type: ignore[arg-type]
+            return pymarc.Record(data[:9] + b" " + data[10:], file_encoding=encoding)
+        if data[9:10] != b"a" and _NOT_MARC8.search(data):
+            raise UnicodeError
+        return pymarc.Record(data, hide_utf8_warnings=True)
     except UnicodeError:
-        raise KenmeiError(f"{where} is not in the encoding that its leader states. Give --encoding.") from None
+        raise KenmeiError(
+            f"{where} is not in the encoding that its leader states. Give --encoding, such as utf-8."
+        ) from None
     except (pymarc.PymarcException, ValueError, IndexError) as error:
         raise KenmeiError(f"{where} is not valid MARC 21 ({error}). Export the file again.") from None
 
@@ -68,13 +73,18 @@ def fields_of(record: pymarc.Record) -> dict[str, Any]:
     title = " ".join(part.strip() for field in record.get_fields("245") for part in field.get_subfields(*"abnp"))
     summary = "\n".join(" ".join(field.get_subfields("a", "b")) for field in record.get_fields("520"))
     classes = [
-        (int(edition[1] or 0), field.get("a") or "")
+        (edition, field.get("a") or "")
         for field in record.get_fields("084")
-        if (edition := re.fullmatch(r"njb(?:/(\d+))?", field.get("2") or ""))
+        if (edition := ndc_edition(field.get("2") or "")) is not None
     ]
     newest = max(classes, key=lambda found: found[0], default=(0, ""))[1]
     headings = map(heading_of, record.get_fields(*SUBJECT_TAGS))
     return bibliographic(id_of(record), _ISBD_END.sub("", title), summary, headings, newest)
+
+
+def ndc_edition(scheme: str) -> int | None:
+    """9 for njb/09, 0 if no edition is stated, and None if the scheme is not NDC."""
+    return int(found[1] or 0) if (found := re.fullmatch(r"njb(?:/(\d{1,2}))?", scheme)) else None
 
 
 def id_of(record: pymarc.Record) -> str:

@@ -18,7 +18,7 @@ from kenmei_models.example import Span
 EARLY_RECORDS = 1000  # how far into a JSON file a required field is looked for
 _USUAL = ("text", "labels", "spans", *IDS, *TITLES, *SUMMARIES)
 _SPAN_FORM = '{"start": 0, "end": 2, "label": "..."}'
-_LABEL_BREAK = re.compile(r"[|｜;；\n]")
+LABEL_BREAK = re.compile(r"[|｜;；\n]")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Record:
         value = self.get(name)
         if isinstance(value, str) and self.tabular:
             if (items := cell_list(value)) is None:
-                return unique(_LABEL_BREAK.split(value)) or None
+                return unique(LABEL_BREAK.split(value)) or None
             value = items
         if not isinstance(value, list):
             return unique([self._label(value, name)]) or None

@@ -1,7 +1,7 @@
 """Headings from SKOS, in Turtle or RDF/XML."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from rdflib import RDF, Graph, Literal
 
 from kenmei.formats import xml_files
 from kenmei.formats.fields import unique
-from kenmei.formats.source import MAX_DOCUMENT, MB, Source
+from kenmei.formats.source import Source
 from kenmei_models.errors import KenmeiError
 from kenmei_models.subjects.vocabulary import Heading
 
@@ -62,9 +62,7 @@ def read_skos(source: Source) -> list[Heading]:
     graph = _parse(source)
     concepts = {node: names for node in list(graph.about) if (names := _preferred(graph, node))}
     notations = {node: str(min(graph.about[node]["notation"], key=str, default="")).strip() for node in concepts}
-    users: defaultdict[str, int] = defaultdict(int)
-    for notation in notations.values():
-        users[notation] += 1
+    users = Counter(notations.values())
     ids = {node: notation for node, notation in notations.items() if notation and users[notation] == 1}
 
     def id_of(node: Any) -> str:
@@ -108,8 +106,7 @@ def _language(name: Literal) -> str:
 def _parse(source: Source) -> _Statements:
     graph = _Statements()
     if is_xml := source.kind() == "xml":
-        if source.stream.seek(0, 2) > MAX_DOCUMENT:
-            raise KenmeiError(f"{source.name} is over {MAX_DOCUMENT // MB} MB, too large to read whole. Split it.")
+        source.check_fits()
         roots = list(xml_files.elements(source, "RDF"))
         data = xml_files.serialise(roots[-1]) if roots else ""
     else:

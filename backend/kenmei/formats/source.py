@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any, Literal
 
@@ -63,20 +64,22 @@ class Source:
         opening = self.read(4096)
         return next((kind for kind, pattern in _OPENINGS.items() if pattern.match(opening)), "table")
 
+    @cached_property
     def encoding(self) -> str:
         if self.given_encoding:
             return self.given_encoding
         sample = self.bytes().read(MB)
         if len(sample) == MB:  # end at a line break, and on an even byte for UTF-16
             sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"), sample.rfind(b'"')) + 1 & ~1]
-        match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+        matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+        match = max(matches, key=lambda one: one.encoding == "utf_8", default=None)  # best first; ① is not â‘
         if match is None:
             raise KenmeiError(f"{self.name} is not text in a usual encoding. Save it as UTF-8, or give --encoding.")
         return match.encoding
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
-        encoding = self.encoding()
+        encoding = self.encoding
         text = io.TextIOWrapper(self.bytes(), "utf_8_sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
         try:
             yield text
@@ -90,10 +93,17 @@ class Source:
         with self._text() as text:
             return text.read(characters)
 
-    def document(self) -> str:
+    def check_fits(self) -> None:
         if self.stream.seek(0, io.SEEK_END) > MAX_DOCUMENT:
             raise KenmeiError(f"{self.name} is over {MAX_DOCUMENT // MB} MB, too large to read whole. Split it.")
+
+    def document(self) -> str:
+        self.check_fits()
         return self.read(-1)
+
+    def pieces(self) -> Iterator[str]:
+        with self._text() as text:
+            yield from iter(lambda: text.read(2**16), "")
 
     def lines(self) -> Iterator[str]:
         """From the start. Every kind of line end reads as a line feed."""
@@ -101,11 +111,11 @@ class Source:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
                 if len(line) > MAX_LINE:
                     raise KenmeiError(f"{self.name}, line {number} is over {MAX_LINE:,} characters long. Split it.")
-                if "\0" in line:
+                if number == 1 and "\0" in line:
                     raise KenmeiError(
-                        f"{self.name}, line {number} holds NUL bytes. If it is UTF-16 text, give --encoding utf-16-le."
+                        f"{self.name} is not plain text. If it is UTF-16 without a BOM, give --encoding utf-16-le."
                     )
-                yield line
+                yield line.replace("\0", " ")  # the padding of fixed-width exports
 
 
 @contextmanager

@@ -26,6 +26,7 @@ class Table:
     rows: Callable[[], Iterator[Row]]
     header: Row
     recognised: bool  # the header has a name that was looked for
+    delimited: bool  # so a row that is too long may have been split wrongly
 
     @property
     def columns(self) -> list[str]:
@@ -46,7 +47,8 @@ class Table:
             if number <= start or not filled(cells) or (len(cells) > 1 and cells == header):
                 continue
             where = f"{self.name}, row {number}"
-            if filled(cells[len(columns) :]):
+            extra = {f"column {at + 1}": cells[at] for at in range(len(columns), len(cells)) if cells[at].strip()}
+            if extra and self.delimited:
                 raise KenmeiError(
                     f"{where} has {len(cells)} cells, but the header in row {start} has {len(columns)}. "
                     "Name every column, and put double quotes around text that holds the separator."
@@ -55,7 +57,7 @@ class Table:
             for column in unnamed:
                 if not fields[column]:
                     del fields[column]
-            yield where, fields
+            yield where, fields | extra
 
 
 def filled(cells: Iterable[str]) -> int:
@@ -64,7 +66,8 @@ def filled(cells: Iterable[str]) -> int:
 
 def read_table(source: Source, usual: Iterable[str], required: Sequence[str] = ()) -> Table:
     """Of a workbook's sheets or a text's possible separators, the one whose header has the most known names."""
-    layouts = _sheets(source) if source.kind() == "xlsx" else _separators(source)
+    delimited = source.kind() != "xlsx"
+    layouts = _separators(source) if delimited else _sheets(source)
     wanted = {key(name) for name in required}
     known = wanted | {key(name) for name in usual}
     candidates = []
@@ -74,7 +77,7 @@ def read_table(source: Source, usual: Iterable[str], required: Sequence[str] = (
             names = {key(cell) for cell in header[1]}
             even = sum(len(cells) == len(header[1]) > 1 for _, cells in sample) * 2 > len(sample)
             rank = len(names & wanted), len(names & known), even
-            candidates.append((rank, Table(source.name, rows, header, bool(names & known))))
+            candidates.append((rank, Table(source.name, rows, header, bool(names & known), delimited)))
     if not candidates:
         raise KenmeiError(f"{source.name} is empty. Check that it is the right file.")
     return max(candidates, key=lambda candidate: candidate[0])[1]
@@ -86,7 +89,7 @@ def _header(rows: list[Row], known: set[str], wanted: set[str]) -> Row:
     for position, (number, cells) in enumerate(rows):
         names, width = {key(cell) for cell in cells if len(cell) < 200}, filled(cells)
         score = len(names & wanted), len(names & known), width
-        under_title = position == 1 and number > rows[0][0] + 1
+        under_title = position == 1 or (1 < position < 4 and number > rows[position - 1][0] + 1)
         if score[1] and score[:2] > most[:2] and (width > widest or under_title or score[0] or score[1] > 1):
             best, most = (number, cells), score
         widest = max(widest, width)

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from kenmei.formats.fields import as_text, cell_list, find, key, listed, unique
+from kenmei.formats.fields import cell_list, find, key, listed, unique
 from kenmei.formats.source import Source, open_source
 from kenmei.formats.tables import Table, filled, read_table
 from kenmei_models.errors import KenmeiError
 from kenmei_models.subjects.vocabulary import Heading, Vocabulary
 
 COLUMNS = {
-    "id": ("id", "uri", "code", "notation", "件名ID", "典拠ID", "コード", "分類記号", "分類番号", "記号", "番号"),
+    "id": ("id", "uri", "code", "notation", "件名ID", "典拠ID", "コード", "記号", "番号"),
     "label": (
         *("label", "pref_label", "label_ja", "heading", "term", "subject", "name", "label_en"),
         *("件名標目", "件名", "標目", "ラベル", "見出し語", "優先語", "用語", "分類項目名", "分類名", "項目名", "名称"),
@@ -23,6 +23,7 @@ COLUMNS = {
     "broader": ("broader", "broader_id", "parent", "parent_id", "上位語", "上位", "上位ID", "親ID"),
     "reading": ("reading", "yomi", "標目よみ", "よみ", "読み", "ヨミ", "よみがな", "ふりがな", "フリガナ"),
 }
+_CLASS_NUMBERS = ("分類記号", "分類番号", "NDC")  # ids in a classification, but not beside subject headings
 _NAME_BREAK = re.compile(r"[|｜\n]")
 _NDL_READING = re.compile(r"\[[^\[\]]*\]$")
 _NDL_LINK = re.compile(r"<(\d+)>")
@@ -59,9 +60,9 @@ def write_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
 
 def _from_table(source: Source) -> Iterator[Placed]:
     table = read_table(source, [name for names in COLUMNS.values() for name in names])
-    if table.recognised:
+    if table.recognised and (len(table.columns) > 1 or find(table.columns, *COLUMNS["label"])):
         return _from_columns(table)
-    rows = table.rows() if source.suffix == ".csv" or source.kind() == "xlsx" else _tabbed(source)
+    rows = table.rows() if source.suffix == ".csv" or not table.delimited else _tabbed(source)
     return ((f"{source.name}, row {n}", _unheaded(cells, source.name, n)) for n, cells in rows if filled(cells))
 
 
@@ -74,6 +75,8 @@ def _from_columns(table: Table) -> Iterator[Placed]:
     columns = {role: find(table.columns, *names) or "" for role, names in COLUMNS.items()}
     if not columns["label"]:
         raise KenmeiError(f"{table.name} has no column called label or 件名. Rename one of: {listed(table.columns)}.")
+    if "件名" not in columns["label"]:
+        columns["id"] = find(table.columns, "id", *_CLASS_NUMBERS) or columns["id"]
     further = [name for name in table.columns if "label" in key(name) and name not in columns.values()]
     from_ndl = all(find(table.columns, name) for name in ("件名標目", "標目よみ"))
     for where, fields in table.entries():
@@ -105,7 +108,7 @@ def _unheaded(cells: list[str], file: str, number: int) -> Heading:
 def _names(cell: str) -> tuple[str, ...]:
     items = cell_list(cell)
     if items is not None and all(isinstance(item, str) for item in items):
-        return tuple(map(as_text, items))
+        return tuple(items)
     return tuple(filter(None, map(str.strip, _NAME_BREAK.split(cell))))
 
 

@@ -13,9 +13,11 @@ _CHUNK = 2**16
 
 
 def elements(source: Source, *names: str) -> Iterator[Element]:
-    """Each finished element with one of these local names. XML states its own encoding."""
+    """Each finished element with one of these local names. XML states its own encoding, unless one is given."""
+    if source.given_encoding:
+        return parse((piece.encode(errors="replace") for piece in source.pieces()), source.name, "utf-8", *names)
     stream = source.bytes()
-    return parse(iter(lambda: stream.read(_CHUNK), b""), source.name, source.given_encoding, *names)
+    return parse(iter(lambda: stream.read(_CHUNK), b""), source.name, None, *names)
 
 
 def parse(chunks: Iterable[bytes], name: str, encoding: str | None, *names: str) -> Iterator[Element]:
@@ -36,7 +38,7 @@ def parse(chunks: Iterable[bytes], name: str, encoding: str | None, *names: str)
                 if event == "end" and local_name(element) in names:
                     yield element
         parser.close()
-    except (etree.XMLSyntaxError, LookupError) as error:
+    except etree.XMLSyntaxError as error:
         if "entity amplification" in str(error):
             raise _has_entities(name) from None
         raise KenmeiError(f"{name} is not readable XML: {error}. Export it again, or give --encoding.") from None

@@ -1,0 +1,1 @@
+"""Combining the spans of several systems."""

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
@@ -45,9 +47,13 @@ def checkpoints(tmp_path_factory):
     characters = sorted(set(text + string.ascii_letters + string.digits + string.punctuation) - set(string.whitespace))
     pieces = [*SPECIAL, *characters, *(f"##{character}" for character in characters), "京都", "時代", "##ろう"]
     (root / "vocab.txt").write_text("\n".join(pieces), encoding="utf-8")
-    unigram = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in [*SPECIAL, "▁", *characters, "京都", "▁a"]], 1))
+    unigram = tokenizers.Tokenizer(
+        tokenizers.models.Unigram([(p, -1.0) for p in [*SPECIAL, "▁", *characters, "京都", "▁a"]], 1)
+    )
     unigram.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    unigram.post_processor = tokenizers.processors.TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 2), ("[SEP]", 3)])
+    unigram.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A [SEP]", None, [("[CLS]", 2), ("[SEP]", 3)]
+    )
     specials = dict(zip(["pad_token", "unk_token", "cls_token", "sep_token", "mask_token"], SPECIAL, strict=True))
     bert = tf.BertConfig(vocab_size=len(pieces), max_position_embeddings=132, **SIZE)
     modern = tf.ModernBertConfig(

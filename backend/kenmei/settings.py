@@ -35,6 +35,9 @@ class ProjectSettings(ProjectDefaults):
 
     vocabulary: StoredName | dict[str, StoredName] | None = None
     model: dict[str, StoredName] = Field(default_factory=dict)
+    columns: dict[str, str] = Field(
+        default_factory=dict
+    )  # for `kenmei import`: the column of each text key and control
 
 
 class Connection(BaseModel):
@@ -66,6 +69,7 @@ class Settings(BaseSettings, ProjectDefaults):
     redis_url: SecretStr | None = None
     encoder: str | None = None
     embedder: str | None = None
+    predict_seconds: float = Field(85, gt=0)  # Label Studio gives up after 100
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":
@@ -75,6 +79,11 @@ class Settings(BaseSettings, ProjectDefaults):
         except ValidationError as error:
             raise KenmeiError(f"A setting is wrong (options, or KENMEI_… variables). {explain(error)}") from None
         return settings.model_copy(update={"home": settings.home.expanduser().absolute()})
+
+    def revealed(self) -> dict[str, Any]:
+        """As JSON with the secrets, for kenmei's other processes."""
+        secrets = {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
+        return self.model_dump(mode="json") | secrets
 
     @property
     def cache(self) -> Path:
@@ -107,7 +116,9 @@ class Settings(BaseSettings, ProjectDefaults):
         return saved if saved and (self.label_studio_url or saved.url).rstrip("/") == saved.url.rstrip("/") else None
 
     def save_connection(self, connection: Connection) -> None:
-        write_private(self.home / "connection.json", {"url": connection.url, "token": connection.token.get_secret_value()})
+        write_private(
+            self.home / "connection.json", {"url": connection.url, "token": connection.token.get_secret_value()}
+        )
 
 
 def write_private(file: Path, value: Any) -> None:

@@ -20,7 +20,9 @@ Model = HeadingModel | SpanModel
 TUNED = "tuned"
 
 
-def new_model(kind: Kind, vocabulary: Vocabulary, encoders: Encoders, options: Options, *, draft: bool = False) -> Model:
+def new_model(
+    kind: Kind, vocabulary: Vocabulary, encoders: Encoders, options: Options, *, draft: bool = False
+) -> Model:
     """A model without examples. A draft is ready sooner, since it does not embed the vocabulary."""
     if kind == "spans":
         return SpanModel(encoders, options)

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    method: Literal["anchored", "bert"] = "anchored"  # how headings are fine-tuned
+    method: Literal["anchored", "bert", "fill-mask"] = "anchored"  # the slow lane for headings
+    alone: bool = False  # the slow lane answers without the fast one, as in the papers
     min_confidence: float = Field(0.0, ge=0, le=1)  # below it nothing is ticked
     minutes: float = Field(45, gt=0)  # the most that one fine-tuning may take
     epochs: int | None = Field(None, ge=1)

@@ -78,11 +78,15 @@ class LabelStudio:
         try:
             answer = response.json() if response.content else None
         except ValueError:
-            raise LabelStudioError(f"{self.url} answered {status}, but not as Label Studio's API does.", status) from None
+            raise LabelStudioError(
+                f"{self.url} answered {status}, but not as Label Studio's API does.", status
+            ) from None
         if not response.is_success:
             detail = answer.get("validation_errors") or answer.get("detail") if isinstance(answer, dict) else answer
             request = response.request
-            raise LabelStudioError(f"Label Studio answered {status} to {request.method} {request.url.path}: {str(detail)[:400]}", status)
+            raise LabelStudioError(
+                f"Label Studio answered {status} to {request.method} {request.url.path}: {str(detail)[:400]}", status
+            )
         return answer
 
     def project(self, number: int) -> Project:
@@ -105,7 +109,14 @@ class LabelStudio:
 
     def _list(self, project: int, conjunction: str, filters: list[Json]) -> list[Task]:
         query = {"filters": {"conjunction": conjunction, "items": filters}, "ordering": ["tasks:id"]}
-        answer = self.call("GET", "/api/tasks/", project=project, fields="all", page_size=PAGE, query=json.dumps(query, separators=(",", ":")))
+        answer = self.call(
+            "GET",
+            "/api/tasks/",
+            project=project,
+            fields="all",
+            page_size=PAGE,
+            query=json.dumps(query, separators=(",", ":")),
+        )
         return [Task.model_validate(task) for task in answer["tasks"]]
 
 

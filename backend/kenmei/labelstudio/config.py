@@ -16,6 +16,8 @@ OWN_PREFIX = "kenmei_"
 CANDIDATES = "candidates"
 WHY = "kenmei_why"
 HANDLE = "kenmei_task"
+UNANSWERED = "kenmei_unanswered"  # controls that an imported annotation says nothing about
+RECORD_ID = "record_id"
 
 _VARIABLE = re.compile(r"\$([\w\[\].{}]+)", re.ASCII)
 _UNNAMED_COLUMN = "$undefined$"
@@ -34,9 +36,17 @@ class Source:
     template: str
     html: bool = False
 
+    @property
+    def keys(self) -> list[str]:
+        return _VARIABLE.findall(self.template)
+
+    def locate(self, data: dict[str, Any], start: int, end: int) -> tuple[int, int]:
+        """From offsets in `raw` to offsets in `text`."""
+        return hypertext.parse(self.raw(data)).locate(start, end) if self.html else (start, end)
+
     def raw(self, data: dict[str, Any]) -> str:
         """The text with the task's fields filled in, or nothing if they are all empty."""
-        values = {name: _field(data, name) for name in _VARIABLE.findall(self.template)}
+        values = {name: _field(data, name) for name in self.keys}
         return _VARIABLE.sub(lambda found: values[found[1]], self.template) if any(values.values()) else ""
 
     def text(self, data: dict[str, Any]) -> str:
@@ -120,7 +130,7 @@ def parse_config(xml: str) -> Config:
         root = etree.fromstring(xml.strip().encode(), etree.XMLParser(resolve_entities=False, no_network=True))
     except (etree.XMLSyntaxError, UnicodeError) as error:
         raise KenmeiError(f"The labelling config is not well-formed XML: {error}") from error
-    if root.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
+    if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         raise KenmeiError("The labelling config has a DOCTYPE. Remove it.")
     tags = [_Tag(element) for element in root.iter(etree.Element)]
     shown = [

@@ -11,7 +11,10 @@ Id = Annotated[int, Field(ge=0, lt=2**63)]
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 ProjectKey = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18})?$")]
 Items = Annotated[
-    list[Json], BeforeValidator(lambda items: [item for item in items if isinstance(item, dict)] if isinstance(items, list) else items or [])
+    list[Json],
+    BeforeValidator(
+        lambda items: [item for item in items if isinstance(item, dict)] if isinstance(items, list) else items or []
+    ),
 ]
 
 

@@ -18,7 +18,11 @@ def _values(result: Iterable[Json], name: str) -> Iterator[Json]:
 
 def _strings(values: Any) -> list[str]:
     """The choices in a list, or the last step of each path in it."""
-    ends = [value[-1] if isinstance(value, list) and value else value for value in values] if isinstance(values, list) else []
+    ends = (
+        [value[-1] if isinstance(value, list) and value else value for value in values]
+        if isinstance(values, list)
+        else []
+    )
     return [str(end) for end in ends if isinstance(end, str | int)]
 
 

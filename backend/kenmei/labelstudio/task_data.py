@@ -19,11 +19,15 @@ def merge_data(client: LabelStudio, project: int, task_id: int, changes: Json, *
     return {}
 
 
-def add_options(client: LabelStudio, project: int, task_id: int, key: str, vocabulary: Vocabulary, ids: Sequence[str]) -> None:
+def add_options(
+    client: LabelStudio, project: int, task_id: int, key: str, vocabulary: Vocabulary, ids: Sequence[str]
+) -> None:
     """Puts headings on a task's list of candidates, unless they are there."""
     for task in client.tasks_by_id(project, [task_id]):
         if not set(aliases(task.data.get(key))).issuperset(ids):
-            merge_data(client, project, task_id, {key: with_options(task.data.get(key), vocabulary, ids)}, even_annotated=True)
+            merge_data(
+                client, project, task_id, {key: with_options(task.data.get(key), vocabulary, ids)}, even_annotated=True
+            )
 
 
 def _options(listed: Any) -> list[Json]:

@@ -82,5 +82,7 @@ def echo(config: Config, data: Json, marked: list[Json]) -> list[Json]:
     items = []
     for job in config.jobs:
         if job.kind == "spans" and (text := _readable(job, data)):
-            items += results.span_items(job, text, other_occurrences(text, list(results.read_spans(job, len(text), marked))))
+            items += results.span_items(
+                job, text, other_occurrences(text, list(results.read_spans(job, len(text), marked)))
+            )
     return items

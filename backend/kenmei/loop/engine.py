@@ -82,7 +82,7 @@ class Engine:
         """A prediction for each task, or None where none can be made in time. `marked` comes from Auto-Annotation."""
         deadline = time.monotonic() + seconds
         project = self._store.project(key)
-        data = [task["data"] if isinstance(task, dict) and isinstance(task.get("data"), dict) else {} for task in tasks]
+        data: list[Json] = [task["data"] if isinstance(task, dict) and isinstance(task.get("data"), dict) else {} for task in tasks]
         if marked is not None:
             config = Plan(self._settings, project).config
             return [{"result": echo(config, one, marked), "score": 1.0} for one in data]
@@ -99,7 +99,7 @@ class Engine:
         advice = _advise_until(learner.state, data, deadline)
         if len(tasks) == 1 and advice[0]:
             remember_shown(self._store, key, tasks[0], advice[0].result)
-        return [one and {"result": one.result, "score": one.certainty} for one in advice]
+        return [{"result": one.result, "score": one.certainty} if one else None for one in advice]
 
 
 def _advise_until(state: State, data: list[Json], deadline: float) -> list[Advice | None]:

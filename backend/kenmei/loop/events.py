@@ -73,15 +73,21 @@ def record(store: Store, event: Event) -> str:
         match event.action:
             case "ANNOTATION_CREATED" | "ANNOTATION_UPDATED":
                 if len(event.task) != 1 or len(event.annotation) != 1:
-                    raise KenmeiError(f"{event.action} needs an annotation and its task. Let the webhook send its payload.")
+                    raise KenmeiError(
+                        f"{event.action} needs an annotation and its task. Let the webhook send its payload."
+                    )
                 sent = event.annotation[0]
                 reviewed = event.action == "ANNOTATION_UPDATED" or not sent.unreviewed
-                annotations.put_annotation(db, project, annotations.put_task(db, project, event.task[0]), sent, reviewed=reviewed)
+                annotations.put_annotation(
+                    db, project, annotations.put_task(db, project, event.task[0]), sent, reviewed=reviewed
+                )
             case "ANNOTATIONS_CREATED":
                 tasks = {task.id: task for task in event.task}
                 for sent in event.annotation[:MAX_ROWS]:
                     if sent.task in tasks:
-                        annotations.put_annotation(db, project, annotations.put_task(db, project, tasks[sent.task]), sent, reviewed=False)
+                        annotations.put_annotation(
+                            db, project, annotations.put_task(db, project, tasks[sent.task]), sent, reviewed=False
+                        )
             case "ANNOTATIONS_DELETED":
                 annotations.delete(db, project, Annotation, [one.id for one in event.annotations])
             case "TASKS_DELETED":

@@ -107,7 +107,10 @@ class Learner:
             names = [name for heading in vocabulary for name in heading.names]
             draft = len(names) > QUICK_NAMES and start.encoders.count_new(names) > QUICK_NAMES
             model = new_model(job.kind, vocabulary, start.encoders, options, draft=draft)
-            served, afresh = Served(start.with_version(model, None, plan.server.home), start, vocabulary, draft=draft), not draft
+            served, afresh = (
+                Served(start.with_version(model, None, plan.server.home), start, vocabulary, draft=draft),
+                not draft,
+            )
         examples = start.examples(job, standing)
         model = replace(served.model, options=options).learn(examples, afresh=afresh)
         if model.stale and len(examples) <= QUICK_RECORDS:

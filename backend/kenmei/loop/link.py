@@ -50,7 +50,10 @@ class Link:
 
     def fail(self, error: LabelStudioError) -> None:
         report(self._store, self.key, "api", str(error))
-        self._usable, self._due_at = False, time.time() + (QUIET_INTERVAL if error.status in (401, 403, 404) else BUSY_INTERVAL)
+        self._usable, self._due_at = (
+            False,
+            time.time() + (QUIET_INTERVAL if error.status in (401, 403, 404) else BUSY_INTERVAL),
+        )
         self.synced_at = 0
 
     def _reconcile(self) -> None:
@@ -60,7 +63,9 @@ class Link:
         self._since, self.synced_at = started_at + self.client.clock_offset - 3, time.time()
         self._full_at = started_at if full else self._full_at
         event_at = self._store.project(self.key).event_at
-        made_here = [one.updated_at.timestamp() - self.client.clock_offset for one in missed if one.lead_time is not None]
+        made_here = [
+            one.updated_at.timestamp() - self.client.clock_offset for one in missed if one.lead_time is not None
+        ]
         if not full and any(event_at < at - 5 for at in made_here):
             report(self._store, self.key, "webhook", "")
         elif event_at > self._event_at:

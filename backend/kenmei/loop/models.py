@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
-from kenmei.labelstudio.config import Job
+from kenmei.labelstudio.config import UNANSWERED, Job
 from kenmei.labelstudio.results import read_example
 from kenmei.loop.plan import Plan
 from kenmei.store.annotations import Answer
@@ -30,8 +30,15 @@ class Start:
     base: Model | None = None
 
     def examples(self, job: Job, answers: Sequence[Answer]) -> list[Example]:
-        own = (read_example(job, answer.data, answer.result) for answer in answers)
-        return [*(self.base.examples if self.base else []), *(e for e in own if len(e.text) <= MAX_TEXT)]
+        examples = list(self.base.examples) if self.base else []
+        for answer in answers:
+            example = read_example(job, answer.data, answer.result)
+            unanswered = job.name in str(answer.data.get(UNANSWERED, "")).split() and not (
+                example.labels or example.spans
+            )
+            if len(example.text) <= MAX_TEXT and not unanswered:
+                examples.append(example)
+        return examples
 
     def with_version(self, model: Model, version: Version | None, home: Path) -> Model:
         if not version:
@@ -51,7 +58,9 @@ def start_of(store: Store, plan: Plan, job: Job) -> Start:
     if folder := plan.base_model(job):
         start = _from_folder(folder, plan.server.cache)
         if start.base and (start.base.kind == "spans") != (job.kind == "spans"):
-            raise KenmeiError(f"The model “{folder.name}” is for {start.base.kind}, but “{job.name}” is for {job.kind}.")
+            raise KenmeiError(
+                f"The model “{folder.name}” is for {start.base.kind}, but “{job.name}” is for {job.kind}."
+            )
         return start
     return _from_pretrained(_pretrained(store, plan), plan.server.cache)
 

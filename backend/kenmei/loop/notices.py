@@ -23,7 +23,7 @@ FAULTS: dict[str, dict[Language, str]] = {
         "ドットを含むホスト名、シークレットがあればそれも）を追加してください。",
     },
     "order": {
-        "en": 'The labelling order is random, because Label Studio does not use kenmei\'s predictions. In Settings > '
+        "en": "The labelling order is random, because Label Studio does not use kenmei's predictions. In Settings > "
         'Annotation, turn on "Use predictions to prelabel tasks" and choose {}.',
         "ja": "Label Studio が kenmei の予測を使っていないため、作業順がランダムです。Settings > Annotation で "
         "「Use predictions to prelabel tasks」を有効にし、{} を選んでください。",

@@ -47,11 +47,17 @@ def _merged(job: Job, file: Path, modified: int) -> Vocabulary:
     renamed: dict[str, str] = {}
     for choice in job.listed:
         matches = [choice.id] if choice.id in stored else stored.named(choice.label)
-        if len(matches) == 1 and matches[0] not in renamed and (matches[0] == choice.id or matches[0] not in job.choices):
+        if (
+            len(matches) == 1
+            and matches[0] not in renamed
+            and (matches[0] == choice.id or matches[0] not in job.choices)
+        ):
             known = stored[matches[0]]
             renamed[known.id] = choice.id
             ours = choice.label in (stored.caption(known.id), known.label)
-            headings[known.id] = replace(known, id=choice.id, alt_labels=(*known.alt_labels, *([] if ours else [choice.label])))
+            headings[known.id] = replace(
+                known, id=choice.id, alt_labels=(*known.alt_labels, *([] if ours else [choice.label]))
+            )
         else:
             headings[f"choice {choice.id}"] = choice
     merged = Vocabulary(replace(one, broader=renamed.get(one.broader or "", one.broader)) for one in headings.values())

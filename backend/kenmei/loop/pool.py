@@ -12,10 +12,10 @@ from kenmei.labelstudio.client import LabelStudioError
 from kenmei.loop.advice import advise
 from kenmei.loop.learner import Learner, State
 from kenmei.loop.link import Link
-from kenmei.loop.push import LINED_UP, push, restore_ticked
+from kenmei.loop.push import push, restore_ticked
 from kenmei.settings import Settings
 from kenmei.store.database import Store
-from kenmei.store.tables import Annotation, Json, Task
+from kenmei.store.tables import LINED_UP, Annotation, Json, Task
 from kenmei_models.order import SHORTLIST, line_up
 from kenmei_models.text.ngrams import NgramIndex, count_ngrams
 
@@ -60,7 +60,11 @@ class Pool:
         state = self._learner.state
         if not (state and state.served):
             return False
-        if not self._planned or self._planned[0] is not state or (not self._queue and self._planned[1] < self._link.synced_at):
+        if (
+            not self._planned
+            or self._planned[0] is not state
+            or (not self._queue and self._planned[1] < self._link.synced_at)
+        ):
             self._plan(state)
         if not self._queue:
             return False
@@ -111,11 +115,17 @@ class Pool:
                 return 0
             if task.scored < 0:
                 return 1 if task.id in self._head else 3
-            if task.id in self._head and (task.id not in self._furnished or task.scored < outdated or (idle and behind)):
+            if task.id in self._head and (
+                task.id not in self._furnished or task.scored < outdated or (idle and behind)
+            ):
                 return 2
             return 4 if task.scored < outdated else None
 
-        due = [(rank, task.scored if rank == 4 else 0, place, task.id) for place, task in enumerate(tasks) if (rank := urgency(task)) is not None]
+        due = [
+            (rank, task.scored if rank == 4 else 0, place, task.id)
+            for place, task in enumerate(tasks)
+            if (rank := urgency(task)) is not None
+        ]
         self._queue = [task_id for *_, task_id in sorted(due)[:2000]]
         self._planned = state, time.time()
 
@@ -126,8 +136,13 @@ class Pool:
     def _similar(self, state: State, open_ids: list[int], corrected: Sequence[Json]) -> list[int]:
         wanted = open_ids[:SEARCHED]
         if not self._index or len(set(wanted).difference(self._index[0])) > len(wanted) // 100:
-            tasks = [task for start in range(0, len(wanted), 1000) for task in self._tasks(wanted[start : start + 1000])]
-            self._index = [task.id for task in tasks], NgramIndex(count_ngrams(self._texts(state, [task.data for task in tasks])))
+            tasks = [
+                task for start in range(0, len(wanted), 1000) for task in self._tasks(wanted[start : start + 1000])
+            ]
+            self._index = (
+                [task.id for task in tasks],
+                NgramIndex(count_ngrams(self._texts(state, [task.data for task in tasks]))),
+            )
         ids, index = self._index
         similarities = index.similarities(count_ngrams(self._texts(state, corrected))) * np.isin(ids, open_ids)
         return [ids[place] for row in similarities for place in np.argsort(-row)[:SIMILAR]]
@@ -140,7 +155,9 @@ class Pool:
             return False
         shortlist = self._tasks([task.id for task in waiting[: SHORTLIST * LINE]])
         doubts = np.array([1 - task.score for task in shortlist])
-        chosen = [shortlist[place].id for place in line_up(doubts, self._texts(state, [t.data for t in shortlist]), LINE - 1)]
+        chosen = [
+            shortlist[place].id for place in line_up(doubts, self._texts(state, [t.data for t in shortlist]), LINE - 1)
+        ]
         at_random = secrets.choice(waiting).id  # what is accepted of these tells the true quality
         chosen.insert(secrets.randbelow(len(chosen) + 1), at_random)
         with self._store.write(self._key) as (db, _):

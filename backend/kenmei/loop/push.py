@@ -14,9 +14,8 @@ from kenmei.loop.learner import State
 from kenmei.loop.link import Link
 from kenmei.store.annotations import Answer
 from kenmei.store.database import Store
-from kenmei.store.tables import Task
+from kenmei.store.tables import LINED_UP, Task
 
-LINED_UP = 0.05  # scores below this are places in the line; the others grow with certainty
 SCORE_TOLERANCE = 0.1
 LEADING = 3  # candidates that must be on a task's list for it to stand
 

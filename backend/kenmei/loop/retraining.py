@@ -104,7 +104,11 @@ class Retraining:
             model = start.with_version(model, live, self._settings.home)
         at_random = {job.text(answer.data) for answer in standing if answer.at_random}
         challenger, verdict = challenge(
-            model, taught, reserve, progress=self._progress, weight=lambda e: RANDOM_WEIGHT if e.text in at_random else 1
+            model,
+            taught,
+            reserve,
+            progress=self._progress,
+            weight=lambda e: RANDOM_WEIGHT if e.text in at_random else 1,
         )
         assert challenger.tuned
         folder = f"versions/{self._key}/{secrets.token_hex(6)}"

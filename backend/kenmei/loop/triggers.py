@@ -48,4 +48,6 @@ def _reason(plan: Plan, standing: Sequence[Answer], last_at: float) -> str | Non
         seen = compare(job, standing[-4 * WINDOW :])
         if len(seen) >= 2 * WINDOW and (acceptance(seen[-WINDOW:]) or 0) < (acceptance(seen[:-WINDOW]) or 0) - DROP:
             return "drop"
-    return "schedule" if new >= MIN_NEW_ON_SCHEDULE and last_at < now - plan.settings.train_every_days * 86_400 else None
+    return (
+        "schedule" if new >= MIN_NEW_ON_SCHEDULE and last_at < now - plan.settings.train_every_days * 86_400 else None
+    )

@@ -1,6 +1,7 @@
 """The worker. The queue only wakes it: what is due is derived from the store, so a lost message loses nothing."""
 
 import logging
+import os
 import time
 
 from huey import Huey, RedisHuey, SqliteHuey
@@ -44,6 +45,7 @@ class Worker:
         self._queue = Queue(settings)
 
     def run_forever(self) -> None:
+        os.nice(10)  # serving comes first
         looked_at = checked_at = 0.0
         while True:
             try:

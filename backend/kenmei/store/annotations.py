@@ -31,14 +31,22 @@ class Answer:
 def answers(db: Session, key: str) -> list[Answer]:
     """Oldest first. Of a task's annotations ground truth wins, and else the latest."""
     rows = db.execute(
-        select(Task.id, Task.data, Annotation.result, Annotation.suggested, Annotation.received_at, Task.at_random, Annotation.ground_truth)
+        select(
+            Task.id,
+            Task.data,
+            Annotation.result,
+            Annotation.suggested,
+            Annotation.received_at,
+            Task.at_random,
+            Annotation.ground_truth,
+        )
         .join(Task, (Task.project == Annotation.project) & (Task.id == Annotation.task))
         .where(Annotation.project == key, Annotation.accepted, ~Annotation.deleted, ~Task.deleted)
         .order_by(Annotation.updated_at, Annotation.id)
     )
     standing: dict[int, tuple[bool, Answer]] = {}
-    for *fields, ground_truth in rows:
-        answer = Answer(*fields)
+    for task, data, result, suggested, received_at, at_random, ground_truth in rows:
+        answer = Answer(task, data, result, suggested, received_at, at_random)
         if answer.task not in standing or ground_truth >= standing[answer.task][0]:
             standing.pop(answer.task, None)
             standing[answer.task] = ground_truth, answer
@@ -92,7 +100,9 @@ def delete(db: Session, project: Project, table: type[Task] | type[Annotation], 
             project.change()
 
 
-def put_listing(db: Session, project: Project, tasks: Sequence[messages.Task], asked_at: float) -> list[messages.Annotation]:
+def put_listing(
+    db: Session, project: Project, tasks: Sequence[messages.Task], asked_at: float
+) -> list[messages.Annotation]:
     """Tasks as the API gave them. They outrank what arrived before they were asked for. Gives the new annotations."""
     ids = [task.id for task in tasks]
     # Held in variables, these rows also spare a query for each task.
@@ -111,7 +121,9 @@ def put_listing(db: Session, project: Project, tasks: Sequence[messages.Task], a
             task = put_task(db, project, sent)
             if task.pushed and not sent.predictions and task.pushed_at < asked_at:  # someone deleted them
                 task.scored = -1
-            new += [one for one in sent.annotations if put_annotation(db, project, task, one, reviewed=not one.unreviewed)]
+            new += [
+                one for one in sent.annotations if put_annotation(db, project, task, one, reviewed=not one.unreviewed)
+            ]
     return new
 
 

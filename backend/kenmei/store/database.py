@@ -36,7 +36,9 @@ class Store:
         try:
             with FileLock(settings.home / "migration.lock"), self._writer.begin() as connection:
                 config = Config(attributes={"connection": connection})
-                config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+                config.set_main_option(
+                    "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
+                )
                 command.upgrade(config, "head")
         except CommandError as error:
             raise KenmeiError("The database was written by a newer kenmei. Upgrade kenmei to use it.") from error

@@ -6,10 +6,18 @@ from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 Json = dict[str, Any]
+LINED_UP = 0.05  # a task's score below this is a place in the line; above, it grows with certainty
 
 
 class Table(MappedAsDataclass, DeclarativeBase, kw_only=True):
-    type_annotation_map: ClassVar = {Json: JSON, list[Json]: JSON, list[str]: JSON, int: BigInteger, float: Double, str: Text}
+    type_annotation_map: ClassVar = {
+        Json: JSON,
+        list[Json]: JSON,
+        list[str]: JSON,
+        int: BigInteger,
+        float: Double,
+        str: Text,
+    }
 
 
 class Instance(Table):

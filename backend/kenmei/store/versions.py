@@ -48,7 +48,9 @@ def roll_back(store: Store, key: str, job: str | None = None) -> tuple[Version, 
         current = next((one for one in by_time if one.state == "live" and job in (None, one.job)), None)
         if not current:
             raise KenmeiError("No fine-tuned version is live, so there is nothing to roll back.")
-        earlier = next((one for one in by_time if one.job == current.job and one.state == "retired" and one.folder), None)
+        earlier = next(
+            (one for one in by_time if one.job == current.job and one.state == "retired" and one.folder), None
+        )
         current.state, current.decision = "withdrawn", "hand"
         if earlier:
             earlier.state = "live"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from kenmei_models.encoder.device import compute_dtype, device
@@ -28,9 +28,9 @@ HEAD_FILE = "head.safetensors"
 class Network(torch.nn.Module):
     """Maps token ids to one vector a token, through a linear head if it has been given one."""
 
-    def __init__(self, name: str, *, depth: float = 1.0, trainable: bool = False) -> None:
+    def __init__(self, name: str, *, depth: float = 1.0, trainable: bool = False, masked: bool = False) -> None:
         super().__init__()
-        tokenizer, self.body = _load(name, torch.float32 if trainable else compute_dtype())
+        tokenizer, self.body = _load(name, torch.float32 if trainable else compute_dtype(), masked=masked)
         self.tokenizer = Tokenizer(tokenizer)
         self.head: torch.nn.Module = torch.nn.Identity()
         config = self.body.config
@@ -52,18 +52,33 @@ class Network(torch.nn.Module):
             digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
         return digest.hexdigest()
 
-    def forward(self, rows: Sequence[Ids], *, pooled: bool) -> torch.Tensor:
-        """Outputs for each row, or for each of its tokens, padded to the longest row."""
+    def _inputs(self, rows: Sequence[Ids]) -> dict[str, torch.Tensor]:
         prefix, suffix = self.tokenizer.prefix, self.tokenizer.suffix
         lengths = np.array([len(prefix) + len(row) + len(suffix) for row in rows])
         ids = np.full((len(rows), lengths.max()), self.tokenizer.pad_id)
         for line, row, length in zip(ids, rows, lengths, strict=True):
             line[:length] = [*prefix, *row, *suffix]
-        mask = torch.from_numpy(np.arange(ids.shape[1]) < lengths[:, None]).to(device())
-        hidden = self.body(input_ids=torch.from_numpy(ids).to(device()), attention_mask=mask.long())[0].float()
+        mask = torch.from_numpy(np.arange(ids.shape[1]) < lengths[:, None]).long()
+        return {"input_ids": torch.from_numpy(ids).to(device()), "attention_mask": mask.to(device())}
+
+    def forward(self, rows: Sequence[Ids], *, pooled: bool) -> torch.Tensor:
+        """Outputs for each row, or for each of its tokens, padded to the longest row."""
+        inputs = self._inputs(rows)
+        hidden, mask = self.body(**inputs)[0].float(), inputs["attention_mask"]
         if pooled:
             return self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
-        return self.head(hidden[:, len(prefix) : ids.shape[1] - len(suffix)])
+        return self.head(hidden[:, len(self.tokenizer.prefix) : hidden.shape[1] - len(self.tokenizer.suffix)])
+
+    def fill(self, rows: Sequence[Ids], gaps: Sequence[tuple[int, int]]) -> torch.Tensor:
+        """For a network loaded as `masked`: logits over its words, for each gap's row and token."""
+        lines, tokens = torch.tensor(gaps, device=device()).T
+
+        def only_gaps(_: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+            return inputs[0][lines, tokens + len(self.tokenizer.prefix)]
+
+        # Scoring every word at every token would cost more than the rest of the network.
+        with self.body.get_output_embeddings().register_forward_pre_hook(only_gaps):
+            return self.body(**self._inputs(rows))[0].float()
 
     def read(self, rows: Sequence[Ids], *, pooled: bool) -> list[np.ndarray]:
         """`forward` for any number of rows, in batches of similar length, without padding in the result."""
@@ -110,11 +125,13 @@ def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+def _load(name: str, dtype: torch.dtype, *, masked: bool) -> tuple[Any, Any]:
     """A model that is on this machine is used as it is, so it never changes by itself and needs no network."""
     loaders: list[Callable[..., Any]] = [
         lambda **where: AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where),
-        lambda **where: AutoModel.from_pretrained(name, dtype=dtype, trust_remote_code=False, **where),
+        lambda **where: (AutoModelForMaskedLM if masked else AutoModel).from_pretrained(
+            name, dtype=dtype, trust_remote_code=False, **where
+        ),
     ]
     try:
         try:

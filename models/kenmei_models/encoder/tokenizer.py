@@ -25,6 +25,7 @@ class Tokenizer:
         self._pretrained = pretrained
         self._lock = threading.Lock()
         self.pad_id: int = pretrained.pad_token_id or 0
+        self.mask_id: int = pretrained.mask_token_id
         bare = pretrained("a", add_special_tokens=False)["input_ids"]
         framed = pretrained("a")["input_ids"]
         at = framed.index(bare[0])

@@ -56,7 +56,7 @@ def epoch_seconds(tokens: int, width: int, layers: int) -> float:
 
 
 def train(course: Course[Target], budget: Budget) -> History:
-    """AdamW in mixed precision, with early stopping. The schedule ends with the epochs or the time, whichever is first."""
+    """AdamW in mixed precision, with early stopping. The schedule ends when the epochs or the minutes do."""
     network = course.network.to(device())
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     rates = {True: course.rate, False: course.head_rate}

@@ -1,47 +1,43 @@
 """The slow lane: train a challenger, and compare it with the live model on records that neither has seen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from kenmei_models.encoder.device import device
 from kenmei_models.encoder.training import Budget
+from kenmei_models.evaluation.verdict import MIN_RESERVE, Outcome, Verdict
 from kenmei_models.example import Example, distinct, set_aside
 from kenmei_models.model import Model
 
 RESERVE = 0.15
 MAX_RESERVE = 2000
-MIN_RESERVE = 30
 STOPPING = 0.05
 MAX_STOPPING = 300
 CONFIDENCE = 0.9
 RESAMPLES = 2000
-
-Outcome = Literal["better", "worse", "no different", "too few"]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
-    measure: str
-    reserved: int
-    live: float | None = None
-    challenger: float | None = None
-    chance: float | None = None  # that the challenger is the better one
-
-    def __str__(self) -> str:
-        if self.outcome == "too few":
-            return f"too few reserved records to tell ({self.reserved} of the {MIN_RESERVE} needed)"
-        return (
-            f"{self.outcome}: {self.measure} {self.challenger:.3f} against {self.live:.3f} "
-            f"on {self.reserved} reserved records (better with a chance of {self.chance:.0%})"
-        )
+MIN_EPOCHS = 2
+MAX_CPU_MINUTES = 60
 
 
 def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     """The records that may be trained on, and the reserve."""
     return set_aside(distinct(examples), RESERVE, "reserve")
+
+
+def reason_against(model: Model, examples: Sequence[Example], reserved: int, *, forced: bool) -> str | None:
+    """Why not to fine-tune, if there is a reason."""
+    if not model.can_fine_tune(examples):
+        return "there are neither labelled records nor synonyms to learn from"
+    if forced or model.options.method != "anchored":
+        return None
+    if reserved < MIN_RESERVE and not model.is_rich_in_names:
+        return "there are too few records to tell whether it helps (--fine-tune overrides this)"
+    if device().type == "cpu" and (minutes := MIN_EPOCHS * model.epoch_seconds(examples) / 60) > MAX_CPU_MINUTES:
+        return f"it would take about {minutes:.0f} minutes on this CPU (--fine-tune overrides this)"
+    return None
 
 
 def challenge(

@@ -22,7 +22,7 @@ REACH = (-1, 0, 1)  # a tag depends on its token and both neighbours
 
 def features(encoders: Encoders, texts: Sequence[str], *, keep: bool = False) -> list[tuple[Offsets, np.ndarray]]:
     """The offsets and features of each text's tokens."""
-    result = []
+    result: list[tuple[Offsets, np.ndarray]] = []
     for text, vectors in zip(texts, encoders.token_vectors(texts, keep=keep), strict=True):
         offsets = encoders.encoder.tokenizer.tokens(text).offsets
         grammar = np.zeros((len(offsets), GRAMMAR_WIDTH), np.float32)

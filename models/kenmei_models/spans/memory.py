@@ -26,7 +26,7 @@ class Memory:
         )
         # How often a value that is accepted in one record is accepted in another. It is low for
         # attributes that depend on the context, and it stands in where a value's own records are few.
-        again: Counter[str] = Counter()
+        again: defaultdict[str, float] = defaultdict(float)
         chances: Counter[str] = Counter()
         for key, labels in accepted.items():
             for label, count in labels.items():

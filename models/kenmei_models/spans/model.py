@@ -28,6 +28,7 @@ class SpanModel:
 
     kind: ClassVar[Kind] = "spans"
     stale: ClassVar[bool] = False
+    is_rich_in_names: ClassVar[bool] = False
     encoders: Encoders
     options: Options
     examples: tuple[Example, ...] = ()
@@ -46,7 +47,8 @@ class SpanModel:
 
     def suggest(self, texts: Sequence[str]) -> list[list[Span]]:
         chunks = (self._lanes(texts[start : start + CHUNK]) for start in range(0, len(texts), CHUNK))
-        return [self._decode(lanes, self.tuned.share if self.tuned else 0) for chunk in chunks for lanes in chunk]
+        share = 0 if not self.tuned else 1 if self.options.alone else self.tuned.share
+        return [self._decode(lanes, share) for chunk in chunks for lanes in chunk]
 
     def _lanes(self, texts: Sequence[str]) -> list[Lanes]:
         if not self.head:
@@ -104,7 +106,9 @@ class SpanModel:
         return {"groups": self.head.scheme.groups if self.head else []}
 
     @classmethod
-    def read(cls, folder: Path, state: dict[str, Any], encoders: Encoders, options: Options, examples: Sequence[Example]) -> "SpanModel":
+    def read(
+        cls, folder: Path, state: dict[str, Any], encoders: Encoders, options: Options, examples: Sequence[Example]
+    ) -> "SpanModel":
         scheme = Scheme(tuple(map(tuple, state["groups"])))
         head = Head(scheme, **load_file(folder / "head.safetensors")) if scheme.labels else None
         return cls(encoders, options, tuple(examples), head, Memory(examples))

@@ -7,12 +7,13 @@ import numpy as np
 from safetensors.torch import load_file, save_file
 from scipy.special import log_softmax
 
+from kenmei_models.subjects import fill_mask
 from kenmei_models.subjects.fusion import Fusion
 from kenmei_models.subjects.reading import Signals
 from kenmei_models.subjects.tuned import FLOOR, Classifier
 
-PRIOR = {"fast": 0.6, "tuned": 0.45, "tuned_root": 0.0, "tuned_seen": 0.0, "seen": 0.0, "frequency": 0.0, "echo": 2.0}
-BIAS = 1.5
+PRIOR = {"fast": 0.7, "tuned": 0.3, "tuned_root": 0.0, "tuned_seen": 0.0, "seen": 0.0, "frequency": 0.0, "echo": 1.0}
+BIAS = 1.0
 
 
 def new_fusion() -> Fusion:
@@ -28,7 +29,7 @@ def blend_signals(signals: Signals, fast_scores: np.ndarray) -> Signals:
 
 @dataclass(frozen=True)
 class Blend:
-    classifier: Classifier
+    classifier: Classifier | fill_mask.FillMask
     fusion: Fusion
 
     def save(self, folder: Path) -> None:
@@ -39,4 +40,4 @@ class Blend:
     def load(cls, folder: Path) -> "Blend":
         fusion = new_fusion()
         fusion.load_state_dict(load_file(folder / "blend.safetensors"))
-        return cls(Classifier.load(folder), fusion)
+        return cls((fill_mask.FillMask if (folder / fill_mask.FILE).exists() else Classifier).load(folder), fusion)

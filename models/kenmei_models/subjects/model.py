@@ -14,19 +14,22 @@ from kenmei_models.encoder.training import Budget, History
 from kenmei_models.example import Evidence, Example, Suggestion, distinct
 from kenmei_models.options import Options
 from kenmei_models.storage import read_json, write_json
-from kenmei_models.subjects import ticking, tuned
+from kenmei_models.subjects import ticking
 from kenmei_models.subjects.accepted import Accepted, Doubt
 from kenmei_models.subjects.blend import Blend, blend_signals, new_fusion
 from kenmei_models.subjects.candidates import CANDIDATES, Candidates, Index, gather
+from kenmei_models.subjects.fill_mask import FillMask
 from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.fusion import Fusion
 from kenmei_models.subjects.prior import BIAS, PRIOR
 from kenmei_models.subjects.reading import read, title
+from kenmei_models.subjects.tuned import Method, estimate, fine_tune, lessons
 from kenmei_models.subjects.vocabulary import Heading, Vocabulary
 from kenmei_models.text.normalize import is_blank
 
 MIN_TO_CALIBRATE = 10
 MIN_TO_BLEND = 20
+RICH_NAMES = 5000
 GROWTH = 0.1  # the share of the examples that may change before the slower parts are refitted
 CHUNK = 2048
 EVIDENCE_LENGTH = 60
@@ -104,21 +107,34 @@ class HeadingModel:
             chunk = texts[start : start + CHUNK]
             candidates = self._candidates(chunk, self.tuned, max(CANDIDATES, limit))
             scores, probabilities = self.fusion(candidates.signals)
-            if self.tuned:
+            if self.tuned and self.options.alone:
+                probabilities = np.exp(candidates.signals["tuned"])
+            elif self.tuned:
                 scores, probabilities = self.tuned.fusion(blend_signals(candidates.signals, scores))
             if self.kind == "class":
                 whole = probabilities.shape[1] == len(self.vocabulary)  # then one of them is right
                 probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-9 if whole else 1)
-            result += [self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(chunk)]
+            result += [
+                self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(chunk)
+            ]
         return result
 
     def _candidates(self, texts: Sequence[str], blend: Blend | None, count: int = CANDIDATES) -> Candidates:
         records = read(texts, self.encoders)
         scorer = blend and blend.classifier.scorer(texts, self.index)
-        return Candidates.join([
-            gather(self.index, self.accepted.neighbours, self.frequent, records.take(rows), count=count, tuned=scorer(rows) if scorer else None)
-            for rows in self.index.batches(len(texts))
-        ])
+        return Candidates.join(
+            [
+                gather(
+                    self.index,
+                    self.accepted.neighbours,
+                    self.frequent,
+                    records.take(rows),
+                    count=count,
+                    tuned=scorer(rows) if scorer else None,
+                )
+                for rows in self.index.batches(len(texts))
+            ]
+        )
 
     def _explain(
         self, text: str, candidates: Candidates, row: int, probabilities: np.ndarray, limit: int
@@ -141,29 +157,40 @@ class HeadingModel:
         suggestions = []
         for heading_id, score in list(shown.items())[: max(limit, len(selected))]:
             evidence = [Evidence("words", found) for found in words.get(self.vocabulary.position[heading_id], [])[:3]]
-            if heading_id in columns and (nearest := int(candidates.signals["nearest_record"][row, columns[heading_id]])):
+            if heading_id in columns and (
+                nearest := int(candidates.signals["nearest_record"][row, columns[heading_id]])
+            ):
                 evidence.append(Evidence("record", title(self.examples[nearest - 1].text)[:EVIDENCE_LENGTH]))
             label = self.vocabulary[heading_id].label
             suggestions.append(Suggestion(heading_id, label, round(score, 4), heading_id in selected, tuple(evidence)))
         return suggestions
 
     @property
-    def _method(self) -> tuned.Method:
+    def _method(self) -> Method:
         if self.options.method == "anchored":
             return "anchored"
         return "softmax" if self.kind == "class" else "sigmoid"
 
     def epoch_seconds(self, examples: Sequence[Example]) -> float:
-        return tuned.estimate(self.encoders, self.index, self._method, self._usable(examples))
+        return estimate(self.encoders, self.index, self._method, self._usable(examples))
+
+    @property
+    def is_rich_in_names(self) -> bool:
+        """Whether the vocabulary's synonyms are enough to fine-tune on."""
+        return len(self.index.names.texts) >= max(RICH_NAMES, 2 * len(self.vocabulary))
 
     def can_fine_tune(self, examples: Sequence[Example]) -> bool:
-        return any(lesson.labels for lesson in tuned.lessons(self.index, self._usable(examples), self._method))
+        if self.options.method == "fill-mask":
+            return True
+        return any(lesson.labels for lesson in lessons(self.index, self._usable(examples), self._method))
 
     def fine_tune(
         self, examples: Sequence[Example], held_out: Sequence[Example], budget: Budget
     ) -> tuple[Blend, History]:
+        if self.options.method == "fill-mask":
+            return Blend(FillMask(self.encoders.names.encoder), new_fusion()), History((), 0)
         usable = self._usable(examples), self._usable(held_out)
-        classifier, history = tuned.fine_tune(self.encoders.names, self.index, self._method, *usable, budget)
+        classifier, history = fine_tune(self.encoders.names, self.index, self._method, *usable, budget)
         return Blend(classifier, new_fusion()), history
 
     def trial(self, blend: Blend | None, reserve: Sequence[Example]) -> tuple[Blend | None, np.ndarray]:
@@ -216,4 +243,6 @@ class HeadingModel:
         fusion.load_state_dict(safetensors.torch.load_file(folder / "fusion.safetensors"))
         frequent = Frequent(**safetensors.numpy.load_file(folder / "frequent.safetensors"))
         accepted = Accepted(index, examples, encoders)
-        return cls(state["kind"], encoders, options, accepted, frequent, fusion, state["threshold"], frozenset(examples))
+        return cls(
+            state["kind"], encoders, options, accepted, frequent, fusion, state["threshold"], frozenset(examples)
+        )

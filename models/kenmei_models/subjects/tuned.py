@@ -25,6 +25,7 @@ Method = Literal["anchored", "sigmoid", "softmax"]
 
 MAX_TOKENS = 160
 MAX_NAMES = 50_000
+MAX_REPEATS = 3  # of the records, so that the names do not drown them
 NEGATIVES = 8192  # headings that an anchored step compares with, beside the right ones
 SHARPNESS = 20.0
 FLOOR = -12.0
@@ -84,7 +85,10 @@ class Classifier(torch.nn.Module):
 
     def save(self, folder: Path) -> None:
         self.network.save(folder)
-        save_file({name: weight.data for name, weight in self.named_parameters(recurse=False)}, folder / "headings.safetensors")
+        save_file(
+            {name: weight.data for name, weight in self.named_parameters(recurse=False)},
+            folder / "headings.safetensors",
+        )
         write_json(folder / "headings.json", [self.method, self.ids])
 
     @classmethod
@@ -102,9 +106,9 @@ def lessons(index: Index, examples: Sequence[Example], method: Method) -> list[E
     if method != "anchored":
         return records
     names = [Example(name, (heading.id,)) for heading in vocabulary if len(heading.names) > 1 for name in heading.names]
-    return [*records * REPEAT, *random.Random(0).sample(names, min(len(names), MAX_NAMES))]
+    names = random.Random(0).sample(names, min(len(names), MAX_NAMES))
+    return [*records * min(max(len(names) // max(len(records), 1), 1), MAX_REPEATS), *names]
 
-REPEAT = 1
 
 def estimate(encoders: Encoders, index: Index, method: Method, examples: Sequence[Example]) -> float:
     """Seconds an epoch."""
@@ -135,7 +139,11 @@ def fine_tune(
 
     def loss(rows: Sequence[Ids], labels: Sequence[list[int]]) -> torch.Tensor:
         right = torch.tensor([label for row in labels for label in row], dtype=torch.long, device=device())
-        others = torch.randperm(len(places), device=device())[:NEGATIVES] if method == "anchored" else places.ge(0).nonzero()[:, 0]
+        others = (
+            torch.randperm(len(places), device=device())[:NEGATIVES]
+            if method == "anchored"
+            else places.ge(0).nonzero()[:, 0]
+        )
         compared = torch.cat([right, others]).unique()
         logits = classifier.logits(network(rows, pooled=True), centroids[compared], places[compared])
         owners = torch.repeat_interleave(torch.tensor([len(row) for row in labels], device=device()))
@@ -150,7 +158,6 @@ def fine_tune(
             return 0.0
         ranked = np.argsort(-classifier.scorer([e.text for e in held_out], index)(np.arange(len(held_out))))[:, :5]
         golds = [{position.get(label) for label in example.labels} for example in held_out]
-        print("held", np.mean(list(map(ndcg, ranked.tolist(), golds))), flush=True)
         return float(np.mean(list(map(ndcg, ranked.tolist(), golds))))
 
     rows = classifier.rows([lesson.text for lesson in taught])

@@ -110,7 +110,9 @@ class Vocabulary:
         for heading in self:
             if heading.id not in kept and (above := self.nearest(heading.id, kept)):
                 inherited[above] += [heading.label, *heading.alt_labels]
-        return Vocabulary(replace(self[id_], alt_labels=(*self[id_].alt_labels, *more)) for id_, more in inherited.items())
+        return Vocabulary(
+            replace(self[id_], alt_labels=(*self[id_].alt_labels, *more)) for id_, more in inherited.items()
+        )
 
     def nearest(self, heading_id: str, kept: Container[str]) -> str | None:
         """The heading itself or its nearest broader term that is kept."""

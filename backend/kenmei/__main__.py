@@ -1,0 +1,3 @@
+from kenmei.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A Label Studio of its own, and a project of model-written records."""

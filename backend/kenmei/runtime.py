@@ -1,0 +1,15 @@
+"""How kenmei's processes log, and share the processor."""
+
+import logging
+import os
+
+
+def prepare() -> None:
+    """To be called before NumPy and torch are imported."""
+    # Idle threads that spin make two processes many times slower than one after the other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in ("kenmei", "kenmei_models"):
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [logging.StreamHandler()]

@@ -42,6 +42,10 @@ class Desk:
     def spans(self):
         return self.page.locator(".desk .htx-highlight")
 
+    @property
+    def spans_in_frame(self):
+        return self.page.frame_locator(".desk iframe").locator(".htx-highlight")
+
     def choose_subject(self, name):
         self.page.locator(".ant-select-selector").first.click()
         self.page.keyboard.type(name)
@@ -72,7 +76,7 @@ class Desk:
 def logged_in(url, user, password):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[f"--disable-{flag}" for flag in FLAGS.split()])
-        page = browser.new_page(viewport={"width": 1500, "height": 820})
+        page = browser.new_context(viewport={"width": 1500, "height": 820}).new_page()
         page.set_default_timeout(60_000)
         expect.set_options(timeout=30_000)
         page.route(lambda address: not address.startswith("http://127.0.0.1"), lambda route: route.abort())

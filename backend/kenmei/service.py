@@ -7,6 +7,7 @@ from kenmei.loop import events
 from kenmei.loop.worker import Queue
 from kenmei.settings import Settings
 from kenmei.store.database import Store
+from kenmei_models.errors import KenmeiError
 
 
 class Predictor(Protocol):
@@ -25,6 +26,8 @@ class Service:
 
     def predict(self, request: Predict) -> list[Json | list[Json]]:
         """An entry for each task. `[]` stores nothing in Label Studio, whereas an empty prediction would stick."""
+        if not (request.label_config or self.store.find(request.project)):
+            raise KenmeiError("This project is new to kenmei, so the request needs its label_config.")
         project = events.ensure_config(self.store, request.project, request.label_config)
         context = request.params and request.params.context
         marked = context.result if context else None

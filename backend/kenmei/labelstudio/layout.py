@@ -20,11 +20,12 @@ TITLES = {"subjects": "件名 Subjects", "class": "分類 Class", "region": "地
 COLOURS = ("#2b7bba", "#d9822b", "#3a9a5c", "#c2455d", "#8a63c2", "#1f9fa3", "#a8882a", "#7a8699")
 STYLE = """
 .desk { display: flex; flex-wrap: wrap; gap: 8px 32px; align-items: flex-start; }
-.record { flex: 3 1 340px; min-width: 0; font-size: 16px; line-height: 1.9; }
+.record { flex: 3 1 340px; min-width: 0; }
 .answers { flex: 2 1 320px; min-width: 0; }
-.title { font-size: 21px; font-weight: 600; line-height: 1.5; margin-bottom: 8px; }
-.why { font-size: 13px; line-height: 1.7; opacity: .75; }
-.answers h5, .record h5 { margin: 14px 0 4px !important; font-size: 13px !important; opacity: .7; }
+.title * { font-size: 20px; font-weight: 600; line-height: 1.5; margin-bottom: 8px; }
+.why * { font-size: 13px; line-height: 1.7; }
+.record * { line-height: 1.8; }
+.caption * { margin: 14px 0 4px !important; font-size: 14px !important; opacity: .85; }
 """
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -79,7 +80,7 @@ def write_config(text_keys: Sequence[str], controls: Sequence[Control], editor_u
 
 
 def _header(text: str) -> etree._Element:
-    return E.Header(value=text, size="5")
+    return E.View(E.Header(value=text, size="5"), className="caption")
 
 
 def _choice(control: Control) -> str:

@@ -4,9 +4,10 @@ import hashlib
 import logging
 import os
 import secrets
+import shutil
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 
 import torch
@@ -115,7 +116,8 @@ class Retraining:
         with new_folder(self._settings.home / folder, {"kind": job.kind}) as new:
             challenger.tuned.save(new / TUNED)
         os.sync()  # the pointer must not reach the disk before the folder
-        with self._store.write(self._key) as (db, project):
+        with ExitStack() as undo, self._store.write(self._key) as (db, project):
+            undo.push(lambda failure, *_: failure and shutil.rmtree(self._settings.home / folder))
             runs.owned(db, self._run)
             version = Version(
                 project=self._key,

@@ -22,6 +22,7 @@ transformers_logging.set_verbosity_error()
 transformers_logging.disable_progress_bar()
 
 Ids = Sequence[int]
+FIXED_ON_CPU = 1 / 3
 HEAD_FILE = "head.safetensors"
 
 
@@ -38,11 +39,27 @@ class Network(torch.nn.Module):
         self.max_tokens: int = min(config.max_position_embeddings, 512) - 4  # special tokens and RoBERTa's offset
         self.layers: int = config.num_hidden_layers
         if depth < 1:
-            layers = next(module for module in self.body.modules() if isinstance(module, torch.nn.ModuleList))
-            del layers[max(1, round(depth * len(layers))) :]
+            del self._stack[max(1, round(depth * self.layers)) :]
         # The word embeddings are most of the weights, and updating them would take most of a step on a CPU.
         self.body.get_input_embeddings().requires_grad_(False)
         self.to(device()).eval()
+
+    @property
+    def _stack(self) -> torch.nn.ModuleList:
+        return next(module for module in self.body.modules() if isinstance(module, torch.nn.ModuleList))
+
+    @classmethod
+    def for_fine_tuning(cls, name: str) -> "Network":
+        """On a CPU, a step takes half as long without dropout and with the lowest layers left as they are."""
+        network = cls(name, trainable=True)
+        if device().type == "cpu":
+            network.body.set_attn_implementation("eager")
+            network.body.requires_grad_(False)
+            network._stack[round(FIXED_ON_CPU * network.layers) :].requires_grad_(True)
+            for module in network.body.modules():
+                if isinstance(module, torch.nn.Dropout):
+                    module.p = 0
+        return network
 
     @cached_property
     def identity(self) -> str:

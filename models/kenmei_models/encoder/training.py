@@ -14,7 +14,7 @@ from kenmei_models.encoder.network import Ids, batches
 Target = TypeVar("Target")
 WARM_UP = 0.08
 PATIENCE = 2
-EFFICIENCY = 0.55  # of a training step, against a bare matrix product
+EFFICIENCY = 0.8  # of a training step, against a bare matrix product
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Budget:
     minutes: float = 45
     epochs: int | None = None
     seed: int = 0
+    rate: float | None = None
     progress: Callable[[float], None] = lambda done: None
 
 
@@ -59,7 +60,7 @@ def train(course: Course[Target], budget: Budget) -> History:
     """AdamW in mixed precision, with early stopping. The schedule ends when the epochs or the minutes do."""
     network = course.network.to(device())
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-    rates = {True: course.rate, False: course.head_rate}
+    rates = {True: budget.rate or course.rate, False: max(course.head_rate, budget.rate or 0)}
     groups = [
         {"params": weights, "peak": rate}
         for in_body, rate in rates.items()

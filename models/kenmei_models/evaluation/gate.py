@@ -53,7 +53,7 @@ def challenge(
     taught, held_out = set_aside(examples, min(STOPPING, MAX_STOPPING / max(len(examples), 1)), "stopping")
     if len(held_out) < MIN_RESERVE:  # too few to stop by
         taught, held_out = list(examples), []
-    budget = Budget(live.options.minutes, live.options.epochs, progress=progress)
+    budget = Budget(live.options.minutes, live.options.epochs, rate=live.options.learning_rate, progress=progress)
     tuned: Any = live.fine_tune([*taught, *extra(taught)], held_out, budget)[0]
     reserve = reserve[-MAX_RESERVE:]
     if len(reserve) < MIN_RESERVE:

@@ -62,8 +62,9 @@ class Head:
         tokens -= mean
         # Whitening makes the search converge in a few dozen steps; the penalty stays on the original weights.
         sample = tokens[:: max(1, len(tokens) // 8000)]
-        variances, axes = torch.linalg.eigh(sample.T @ sample / len(sample))
-        basis = axes * (variances.clamp(min=0) + 100 * PENALTY / len(tokens)).rsqrt()
+        covariance = sample.T @ sample / len(sample)
+        covariance.diagonal().add_(100 * PENALTY / len(tokens))
+        basis = torch.linalg.inv(torch.linalg.cholesky(covariance.double(), upper=True)).float()
         weights = torch.zeros(tokens.shape[1], len(REACH), len(scheme.labels), 2, device=device())
         bias = torch.tensor(START, device=device()).repeat(len(scheme.labels), 1)
         warm = previous is not None and previous.scheme == scheme

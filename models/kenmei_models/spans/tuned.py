@@ -42,7 +42,7 @@ def fine_tune(
     encoder: str, examples: Sequence[Example], held_out: Sequence[Example], budget: Budget
 ) -> tuple[Tagger, History]:
     scheme = Scheme.of(examples)
-    network = Network(encoder, trainable=True)
+    network = Network.for_fine_tuning(encoder)
     network.head = torch.nn.Linear(network.width, 2 * len(scheme.labels))
     network.head.bias.data = torch.tensor(START).repeat(len(scheme.labels))
 
@@ -57,7 +57,7 @@ def fine_tune(
         offsets = [network.tokenizer.tokens(example.text).offsets for example in held_out]
         return f1(span_counts(map(scheme.decode, found, offsets), held_out))
 
-    course = Course(network, tagged_windows(network, scheme, examples), loss, score, EPOCHS, 7e-5, 2e-3)
+    course = Course(network, tagged_windows(network, scheme, examples), loss, score, EPOCHS, 1e-4, 2e-3)
     history = train(course, budget)
     return Tagger(network.frozen(), scheme), history
 

@@ -12,7 +12,7 @@ from kenmei_models.subjects.background import BACKGROUND
 from kenmei_models.subjects.examples import Neighbours
 from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.names import Meaning, Names, Wording
-from kenmei_models.subjects.prior import PRIOR
+from kenmei_models.subjects.prior import PICKING, PRIOR
 from kenmei_models.subjects.reading import Reading, Signals
 from kenmei_models.subjects.relatives import Relatives
 from kenmei_models.subjects.vocabulary import Vocabulary
@@ -82,9 +82,9 @@ def gather(
         **neighbours.signals(records, own_rows),
         **frequent.signals(records.ngrams, shape[1]),
     }
-    promise = _weighted(signals)
+    promise = _weighted(signals, PRIOR)
     relatives = index.relatives.signals(softmax(promise, axis=1), np.expm1(signals["frequency"]))
-    promise += _weighted(relatives)
+    promise += _weighted(relatives, PRIOR) + _weighted(signals, PICKING)
     signals |= relatives
     if tuned is not None:
         signals["tuned"] = tuned
@@ -98,8 +98,8 @@ def gather(
     return Candidates(positions, signals)
 
 
-def _weighted(signals: Signals) -> np.ndarray:
-    weighted = (values * np.float32(PRIOR[name]) for name, values in signals.items() if PRIOR.get(name))
+def _weighted(signals: Signals, weights: dict[str, float]) -> np.ndarray:
+    weighted = (values * np.float32(weights[name]) for name, values in signals.items() if weights.get(name))
     return sum(weighted, np.zeros(next(iter(signals.values())).shape, np.float32))
 
 

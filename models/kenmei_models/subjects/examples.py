@@ -8,6 +8,7 @@ from kenmei_models.subjects.reading import Reading, Signals
 from kenmei_models.text.ngrams import NgramIndex
 
 NEIGHBOURS = 96
+LIKE_TITLE = 0.2  # less is chance
 NGRAM_PENALTY = 0.5
 MEANING_PENALTY = 0.7
 
@@ -18,6 +19,8 @@ class Neighbours:
     def __init__(self, records: Reading, labels: sparse.csr_array, origin: np.ndarray) -> None:
         self._labels = labels
         self._index = NgramIndex(records.ngrams)
+        self._titled = np.flatnonzero(["\n" in text.strip() for text in records.texts])
+        self._titles = NgramIndex(records.title_ngrams[self._titled])
         # With few records their own mean would erase what they have in common.
         self._origin = (records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20)
         self._vectors = unit(records.vectors - self._origin)
@@ -26,15 +29,19 @@ class Neighbours:
     def signals(self, queries: Reading, own_rows: np.ndarray | None = None) -> Signals:
         """`own_rows` says which accepted record each query is, so that it is left out."""
         shape = (len(queries), self._labels.shape[1])
-        by_ngram, by_meaning, votes, nearest_ngram, nearest_meaning, echo, nearest = np.zeros((7, *shape), np.float32)
+        by_ngram, by_meaning, votes, nearest_ngram, nearest_meaning = np.zeros((5, *shape), np.float32)
+        like_title, echo, nearest = np.zeros((3, *shape), np.float32)
         frequency = np.tile(self._frequency, (len(queries), 1))
         weights = self._index.weigh(queries.ngrams)
         cosines = unit(queries.vectors - self._origin) @ self._vectors.T
+        titles = np.zeros_like(cosines)  # only records with more than a title add something here
+        titles[:, self._titled] = self._titles.similarities(queries.title_ngrams)
         for row, meaning in enumerate(cosines):
             query = slice(*weights.indptr[row : row + 2])
             postings = self._index.postings[weights.indices[query]]
             wording = weights.data[query] @ postings
             near = np.union1d(_top(wording, NEIGHBOURS), _top(meaning, NEIGHBOURS // 2))
+            near = np.union1d(near, [one for one in _top(titles[row], 8) if titles[row, one] > LIKE_TITLE]).astype(int)
             if own_rows is not None:
                 near = near[near != own_rows[row]]
                 frequency[row] -= self._labels[own_rows[row : row + 1]].toarray()[0]
@@ -53,11 +60,13 @@ class Neighbours:
             votes[row, headings] = (np.maximum(wording + meaning, 0) / 2) ** 2 @ targets
             nearest_ngram[row, headings] = (wording[:, None] * targets).max(axis=0)
             nearest_meaning[row, headings] = (meaning[:, None] * targets).max(axis=0)
-            nearest[row, headings] = 1 + near[((1 + wording + meaning)[:, None] * targets).argmax(axis=0)]
+            kinship = np.maximum(titles[row, near] - LIKE_TITLE, 0)
+            like_title[row, headings] = (kinship[:, None] * targets).max(axis=0)
+            nearest[row, headings] = 1 + near[((1 + wording + meaning + kinship)[:, None] * targets).argmax(axis=0)]
             copies = wording**4  # a near copy speaks for the headings that it has, and against all others
             echo[row] = -copies.sum()
             echo[row, headings] += 2 * copies @ targets
-            echo[row] /= max(copies.sum(), 1)
+            echo[row] *= (1 + copies.max() ** 4) / max(copies.sum(), 1)
         return {
             "ridge_ngram": by_ngram,
             "ridge_meaning": by_meaning,
@@ -66,6 +75,7 @@ class Neighbours:
             "nearest_meaning": nearest_meaning,
             "frequency": np.log1p(frequency),
             "seen": np.minimum(frequency, 1),
+            "like_title": like_title,
             "echo": echo,
             "nearest_record": nearest,  # counted from one, for evidence
         }

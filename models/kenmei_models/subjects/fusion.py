@@ -10,8 +10,8 @@ from kenmei_models.subjects.reading import Signals
 
 HIDDEN = 24
 MIN_RECORDS_FOR_HIDDEN = 300
-STIFFNESS = 20.0  # how firmly the weights hold to the prior
-HIDDEN_STIFFNESS = 4.0
+STIFFNESS = 12.0  # how firmly the weights hold to the prior
+HIDDEN_STIFFNESS = 12.0
 STEPS = 60
 
 
@@ -33,6 +33,7 @@ class Fusion(torch.nn.Module):
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
         self.change = torch.nn.Parameter(torch.zeros(width))
+        self.gain = torch.nn.Parameter(torch.zeros(()))
         self.shift = torch.nn.Parameter(torch.zeros(()))
         self.inner = torch.nn.Parameter(torch.zeros(2, width, HIDDEN))
         self.inner_bias = torch.nn.Parameter(torch.zeros(HIDDEN))
@@ -43,7 +44,7 @@ class Fusion(torch.nn.Module):
         return torch.from_numpy(np.stack([signals[name] for name in self.names], axis=-1, dtype=np.float32))
 
     def _scores(self, prior: torch.Tensor, standard: torch.Tensor, *, deep: bool = True) -> torch.Tensor:
-        scores = prior + standard @ self.change + self.shift
+        scores = prior * self.gain.exp() + standard @ self.change + self.shift
         if deep:
             context = standard.amax(dim=1, keepdim=True) @ self.inner[1] + self.inner_bias
             scores = scores + torch.tanh(standard @ self.inner[0] + context) @ self.outer
@@ -79,9 +80,10 @@ class Fusion(torch.nn.Module):
         def ranking_loss() -> torch.Tensor:
             loss = -(wanted * _log_shares(self._scores(prior, standard, deep=deep))).sum()
             hidden = self.inner.square().sum() + self.outer.square().sum()
-            return loss + STIFFNESS * self.change.square().sum() + self.shift**2 / 2 + HIDDEN_STIFFNESS * hidden
+            linear = STIFFNESS * self.change.square().sum() + 3 * self.gain**2 + self.shift**2 / 2
+            return loss + linear + HIDDEN_STIFFNESS * hidden
 
-        _minimise(ranking_loss, [self.change, self.shift, self.inner, self.inner_bias, self.outer], len(features))
+        _minimise(ranking_loss, [weight for weight in self.parameters() if weight is not self.calibration], len(features))
         scores = self._scores(prior, standard).detach()
 
         def calibration_loss() -> torch.Tensor:

@@ -14,8 +14,9 @@ from kenmei_models.encoder.training import Budget, History
 from kenmei_models.example import Evidence, Example, Suggestion, distinct
 from kenmei_models.options import Options
 from kenmei_models.storage import read_json, write_json
-from kenmei_models.subjects import ticking
+from kenmei_models.subjects import strangers, ticking
 from kenmei_models.subjects.accepted import Accepted, Doubt
+from kenmei_models.subjects.background import BACKGROUND
 from kenmei_models.subjects.blend import Blend, blend_signals, new_fusion
 from kenmei_models.subjects.candidates import CANDIDATES, Candidates, Index, gather
 from kenmei_models.subjects.fill_mask import FillMask
@@ -46,6 +47,7 @@ class HeadingModel:
     frequent: Frequent
     fusion: Fusion = field(default_factory=lambda: Fusion(PRIOR, BIAS))
     threshold: float = ticking.DEFAULT_THRESHOLD
+    least_support: float | None = None
     calibrated_on: frozenset[Example] = frozenset()
     tuned: Blend | None = None
     doubts: tuple[Doubt, ...] = ()
@@ -85,7 +87,7 @@ class HeadingModel:
         model = replace(self, accepted=accepted, frequent=self.frequent if keep else accepted.fit_frequent())
         if not afresh:
             return model
-        model = replace(model, fusion=Fusion(PRIOR, BIAS), calibrated_on=frozenset(examples))
+        model = replace(model, fusion=Fusion(PRIOR, BIAS), least_support=None, calibrated_on=frozenset(examples))
         if len(examples) < MIN_TO_CALIBRATE:
             return replace(model, threshold=ticking.DEFAULT_THRESHOLD, doubts=())
         sample, candidates = accepted.out_of_fold()
@@ -93,6 +95,10 @@ class HeadingModel:
         right = candidates.among(labels)
         probabilities = model.fusion.fit(candidates.signals, right)(candidates.signals)[1]
         threshold = ticking.learn_threshold(probabilities, right, labels.nnz)
+        if self.kind == "subjects" and strangers.needs_guard(accepted):
+            background = model._candidates(BACKGROUND, None), self.encoders.embed(BACKGROUND)
+            least = strangers.least_support(candidates, right, accepted.records.vectors, *background)
+            model = replace(model, least_support=least)
         return replace(model, threshold=threshold, doubts=accepted.doubts(sample, candidates, probabilities))
 
     def _usable(self, examples: Sequence[Example]) -> list[Example]:
@@ -143,7 +149,7 @@ class HeadingModel:
         positions = candidates.positions[row].tolist()
         ids = [self.vocabulary.headings[positions[column]].id for column in order]
         scores = dict(zip(ids, probabilities[order].tolist(), strict=True))
-        if is_blank(text):
+        if is_blank(text) or self._is_stranger(candidates, row, order[0]):
             selected = {}
         elif self.kind == "class":
             choice = ticking.choose_class(scores, self.vocabulary, self.options.min_confidence)
@@ -164,6 +170,12 @@ class HeadingModel:
             label = self.vocabulary[heading_id].label
             suggestions.append(Suggestion(heading_id, label, round(score, 4), heading_id in selected, tuple(evidence)))
         return suggestions
+
+    def _is_stranger(self, candidates: Candidates, row: int, best: int) -> bool:
+        if self.least_support is None or self.options.all_related or self.options.alone:
+            return False
+        signals = {name: candidates.signals[name][row, best] for name in strangers.SUPPORT}
+        return bool(strangers.support(signals) < self.least_support)
 
     @property
     def _method(self) -> Method:
@@ -231,7 +243,7 @@ class HeadingModel:
         safetensors.torch.save_file(self.fusion.state_dict(), folder / "fusion.safetensors")
         arrays = {name: np.ascontiguousarray(array) for name, array in asdict(self.frequent).items()}
         safetensors.numpy.save_file(arrays, folder / "frequent.safetensors")
-        return {"threshold": self.threshold}
+        return {"threshold": self.threshold, "least_support": self.least_support}
 
     @classmethod
     def read(
@@ -244,5 +256,5 @@ class HeadingModel:
         frequent = Frequent(**safetensors.numpy.load_file(folder / "frequent.safetensors"))
         accepted = Accepted(index, examples, encoders)
         return cls(
-            state["kind"], encoders, options, accepted, frequent, fusion, state["threshold"], frozenset(examples)
+            state["kind"], encoders, options, accepted, frequent, fusion, state["threshold"], state["least_support"], frozenset(examples)
         )

@@ -104,7 +104,7 @@ class Wording:
         return {owner: list(names) for owner, names in found.items()}
 
     def signals(self, records: Reading) -> Signals:
-        titles = count_ngrams([title(text) for text in records.texts])
+        titles = records.title_ngrams
         best = self._names.best
         return {
             "ngram_nearest": best(self._index.similarities(records.ngrams)),

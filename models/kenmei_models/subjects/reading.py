@@ -21,6 +21,7 @@ class Reading:
     vectors: np.ndarray
     title_vectors: np.ndarray
     ngrams: sparse.csr_array
+    title_ngrams: sparse.csr_array
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -28,7 +29,7 @@ class Reading:
     def take(self, rows: Sequence[int] | np.ndarray) -> "Reading":
         rows = np.asarray(rows, int)
         texts = [self.texts[row] for row in rows]
-        return Reading(texts, self.vectors[rows], self.title_vectors[rows], self.ngrams[rows])
+        return Reading(texts, self.vectors[rows], self.title_vectors[rows], self.ngrams[rows], self.title_ngrams[rows])
 
     def __add__(self, other: "Reading") -> "Reading":
         return Reading(
@@ -36,13 +37,15 @@ class Reading:
             np.concatenate([self.vectors, other.vectors]),
             np.concatenate([self.title_vectors, other.title_vectors]),
             sparse.vstack([self.ngrams, other.ngrams], format="csr"),
+            sparse.vstack([self.title_ngrams, other.title_ngrams], format="csr"),
         )
 
 
 def read(texts: Sequence[str], encoders: Encoders, *, keep: bool = False) -> Reading:
     texts = [text[:MAX_CHARACTERS] for text in texts]
-    vectors = encoders.embed([*texts, *map(title, texts)], keep=keep)
-    return Reading(texts, vectors[: len(texts)], vectors[len(texts) :], count_ngrams(texts))
+    titles = [title(text) for text in texts]
+    vectors = encoders.embed([*texts, *titles], keep=keep)
+    return Reading(texts, vectors[: len(texts)], vectors[len(texts) :], count_ngrams(texts), count_ngrams(titles))
 
 
 def title(text: str) -> str:

@@ -29,9 +29,8 @@ MAX_REPEATS = 3  # of the records, so that the names do not drown them
 NEGATIVES = 8192  # headings that an anchored step compares with, beside the right ones
 SHARPNESS = 20.0
 FLOOR = -12.0
-RATE = 1e-4
-HEAD_RATE = 1e-3
-EPOCHS = 5
+RATES = {"anchored": (1.5e-4, 5e-4), "sigmoid": (5e-5, 2e-3), "softmax": (5e-5, 2e-3)}  # of the body and the head
+SAMPLES = 25_000  # about as many are seen in all, within 2 to 8 epochs
 
 
 class Classifier(torch.nn.Module):
@@ -127,7 +126,7 @@ def fine_tune(
     budget: Budget,
 ) -> tuple[Classifier, History]:
     taught = lessons(index, examples, method)
-    network = Network(names.embedder if method == "anchored" else names.encoder, trainable=True)
+    network = Network.for_fine_tuning(names.embedder if method == "anchored" else names.encoder)
     classifier = Classifier(network, method, sorted({label for lesson in taught for label in lesson.labels}))
     position = index.vocabulary.position
     places = classifier.places(index)
@@ -162,6 +161,7 @@ def fine_tune(
 
     rows = classifier.rows([lesson.text for lesson in taught])
     samples = [(ids, [position[label] for label in lesson.labels]) for ids, lesson in zip(rows, taught, strict=True)]
-    history = train(Course(classifier, samples, loss, score, EPOCHS, RATE, HEAD_RATE), budget)
+    epochs = min(max(SAMPLES // len(samples), 2), 8)
+    history = train(Course(classifier, samples, loss, score, epochs, *RATES[method]), budget)
     network.frozen()
     return classifier, history

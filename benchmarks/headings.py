@@ -6,17 +6,10 @@ python benchmarks/headings.py [--only NAME ...] [--fast] [--split dev]
 import argparse
 import time
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 
-from kenmei import runtime
+from common import BUILDINGS, CLASSES, DATA, GND, SECTIONS, print_row, records
 
-runtime.prepare()
-
-import kenmei  # noqa: E402
-from kenmei.formats.records import read_records  # noqa: E402
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
+import kenmei
 
 
 @dataclass(frozen=True)
@@ -32,8 +25,6 @@ class Row:
     kind: str = "subjects"
 
 
-SECTIONS, CLASSES = "ndc9-vocabulary/sections.tsv", "ndc9-vocabulary/vocabulary.tsv"
-GND, BUILDINGS = "tib-core-gnd/vocabulary.tsv", "bunkazai-buildings"
 ROWS = {
     "ndc-0": Row("nacsis-ndc", SECTIONS, 0, "ndcg@5", 0.45, None),
     "ndc-100": Row("nacsis-ndc", SECTIONS, 100, "ndcg@5", 0.47, 0.260),
@@ -53,25 +44,21 @@ def main() -> None:
     parser.add_argument("--split", default="test")
     parser.add_argument("--records", type=int, help="train on this many instead")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="settings, such as method=bert")
-    parser.add_argument("--data", type=Path, default=DATA)
     given = parser.parse_args()
     settings = {"preset": "multilingual"} | dict(setting.split("=") for setting in given.set)
-    print("| set | records | measure | target | Annif | fast lane | with fine-tuning | calibration error | minutes |")
-    print("|---" * 9 + "|")
+    print_row("set", "records", "measure", "target", "Annif", "fast lane", "fine-tuned", "calibration error", "minutes", header=True)
     for name in given.only:
         row, start = ROWS[name], time.monotonic()
-        count = row.records if given.records is None else given.records
-        records = [one.fields for one in islice(read_records(given.data / row.folder / "train.jsonl.gz"), count)]
+        taught = records(row.folder, "train")[: row.records if given.records is None else given.records]
         fields = {"text": row.text, "labels": row.labels}
-        options = {"vocabulary": given.data / row.vocabulary, "kind": row.kind, "fine_tune": False if given.fast else None}
-        model = kenmei.train(records or None, **fields, **options, **settings)
-        minutes = (time.monotonic() - start) / 60
-        test = given.data / row.folder / f"{given.split}.jsonl.gz"
+        options = {"vocabulary": DATA / row.vocabulary, "kind": row.kind, "fine_tune": False if given.fast else None}
+        model = kenmei.train(taught or None, **fields, **options, **settings)
+        minutes = round((time.monotonic() - start) / 60)
+        test = records(row.folder, given.split)
         fast = replace(model, model=replace(model.model, tuned=None)).evaluate(test, **fields)
         whole = model.evaluate(test, **fields) if model.model.tuned else None
-        figures = row.target, row.annif, fast[row.measure], whole and whole[row.measure], (whole or fast)["calibration_error"]
-        cells = " | ".join("–" if figure is None else f"{figure:.3f}" for figure in figures)
-        print(f"| {name} | {len(records)} | {row.measure} | {cells} | {minutes:.0f} |", flush=True)
+        figures = fast[row.measure], whole and whole[row.measure], (whole or fast)["calibration_error"]
+        print_row(name, len(taught), row.measure, row.target, row.annif, *figures, minutes)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,9 @@ python benchmarks/unrelated.py [SPLIT]
 import sys
 from collections import Counter
 
-from headings import DATA, GND, SECTIONS
+from common import DATA, GND, SECTIONS, print_row, records
 
 import kenmei
-from kenmei.formats.records import read_records
 from kenmei.formats.vocabularies import read_vocabulary
 from kenmei_models.subjects.vocabulary import Vocabulary
 
@@ -17,7 +16,7 @@ from kenmei_models.subjects.vocabulary import Vocabulary
 def main(split: str = "test") -> None:
     print("| set | headings by frequency | related | get theirs | unrelated | get one |\n" + "|---" * 6 + "|")
     for folder, file in (("nacsis-ndc", SECTIONS), ("tib-core-gnd", GND)):
-        train, test = ([one.fields for one in read_records(DATA / folder / f"{name}.jsonl.gz")] for name in ("train", split))
+        train, test = records(folder, "train"), records(folder, split)
         whole = read_vocabulary(DATA / file)
         ranked = [label for label, _ in Counter(label for one in train for label in one["labels"]).most_common()]
         for first in (0, 8):

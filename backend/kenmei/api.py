@@ -64,14 +64,15 @@ class Cataloguer:
                 for record, one, spans in zip(chunk, texts, self.model.suggest(texts), strict=True):
                     yield Result(record, spans={"spans": spans}, text=one)
 
-    def evaluate(
-        self, records: Records, *, text: Fields = None, labels: str | None = None, encoding: str | None = None
-    ) -> Report:
+    def examples(self, records: Records, *, text: Fields = None, labels: str | None = None, encoding: str | None = None) -> list[Example]:
+        """The labelled records, as the model reads them."""
         labels = labels or self.columns.labels
-        fields, stream = open_records(
-            records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding
-        )
-        gold = _examples(stream, replace(self.columns, text=fields, labels=labels), self.model.kind, self.vocabulary)
+        fields, stream = open_records(records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding)
+        return _examples(stream, replace(self.columns, text=fields, labels=labels), self.model.kind, self.vocabulary)
+
+    def evaluate(self, records: Records, **reading: Any) -> Report:
+        """`reading` is as for `examples`."""
+        gold = self.examples(records, **reading)
         texts = [example.text for example in gold]
         if isinstance(self.model, HeadingModel):
             return heading_report(self.model.suggest(texts, max(DEPTHS)), gold, self.model.examples)

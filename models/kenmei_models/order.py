@@ -7,6 +7,7 @@ import numpy as np
 from kenmei_models.example import Span, Suggestion
 from kenmei_models.text.ngrams import NgramIndex, count_ngrams
 
+LINE = 10  # records lined up at a time, one of them at random
 SHORTLIST = 8  # times the number wanted
 
 

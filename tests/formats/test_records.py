@@ -285,3 +285,10 @@ def test_real_files(name, count, labels, ndc):
     records = list(read_records(REAL / name))
     assert len(records) == count
     assert all((first.labels("labels"), first.get("ndc")) == (labels, ndc) for first in records[:1])
+
+
+@pytest.mark.parametrize("title", ["仮面", "日本の陶磁器", "ガイド", "茶の湯入門", "京都"])
+def test_one_japanese_title_among_english_ones_is_read_as_cp932(tmp_path, title):
+    rows = ["id,title", *(f"{number},A history of printing volume {number}" for number in range(40)), f"40,{title}"]
+    (tmp_path / "books.csv").write_bytes("\r\n".join(rows).encode("cp932"))
+    assert list(read_records(tmp_path / "books.csv"))[-1].fields["title"] == title

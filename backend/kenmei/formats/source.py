@@ -23,6 +23,7 @@ MAX_DOCUMENT = 1024 * MB  # of what cannot be streamed
 MAX_INFLATION = 200  # catalogues pack 3 to 30 times
 FREE_INFLATION = 64 * MB
 ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
+_JAPANESE = re.compile("[ぁ-ー一-鿿]{2}")
 
 Kind = Literal["table", "xlsx", "json", "xml", "marc", "turtle"]
 _SUFFIXES: dict[str, Kind] = {
@@ -72,7 +73,8 @@ class Source:
         if len(sample) == MB:  # end at a line break, and on an even byte for UTF-16
             sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"), sample.rfind(b'"')) + 1 & ~1]
         matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
-        match = max(matches, key=lambda one: one.encoding == "utf_8", default=None)  # best first; ① is not â‘
+        # Best first, but nearly any bytes pass for Windows-1252: ① is not â‘, and 仮面 is not ‰¼–Ê.
+        match = max(matches, key=lambda one: (one.encoding == "utf_8", bool(_JAPANESE.search(str(one)))), default=None)
         if match is None:
             raise KenmeiError(f"{self.name} is not text in a usual encoding. Save it as UTF-8, or give --encoding.")
         return match.encoding

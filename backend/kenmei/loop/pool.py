@@ -16,14 +16,13 @@ from kenmei.loop.push import push, restore_ticked
 from kenmei.settings import Settings
 from kenmei.store.database import Store
 from kenmei.store.tables import LINED_UP, Annotation, Json, Task
-from kenmei_models.order import SHORTLIST, line_up
+from kenmei_models.order import LINE, SHORTLIST, line_up
 from kenmei_models.text.ngrams import NgramIndex, count_ngrams
 
 HEAD = 300  # the next tasks in the labelling order get candidates,
 TABLE_HEAD = 100  # and so do the first in the table
 SIMILAR = 12  # tasks refreshed at once for each correction
 SEARCHED = 30_000
-LINE = 10  # tasks lined up at a time, one of them at random
 CHUNK, BULK_CHUNK = 8, 64
 IDLE_SECONDS = 20
 DRIFT = 0.1  # the tail is refreshed once this share of the annotations is new to it

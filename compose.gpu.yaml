@@ -1,0 +1,10 @@
+# With an NVIDIA GPU: docker compose -f compose.yaml -f compose.gpu.yaml up -d --build
+services:
+  kenmei:
+    build:
+      args:
+        TORCH: cuda
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]

@@ -33,7 +33,9 @@ ROWS = {
     "gnd-0": Row("tib-core-gnd", GND, 0, "ndcg@5", 0.35, None),
     "gnd": Row("tib-core-gnd", GND, None, "ndcg@5", 0.47, 0.280),
     "use": Row(BUILDINGS, f"{BUILDINGS}/vocabulary.tsv", None, "p@1", 0.81, 0.727, "labels", "summary", "class"),
-    "region": Row(BUILDINGS, f"{BUILDINGS}/vocabulary-region.tsv", None, "p@1", 0.28, 0.218, "region", "summary", "class"),
+    "region": Row(
+        BUILDINGS, f"{BUILDINGS}/vocabulary-region.tsv", None, "p@1", 0.28, 0.218, "region", "summary", "class"
+    ),
 }
 
 
@@ -46,7 +48,18 @@ def main() -> None:
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="settings, such as method=bert")
     given = parser.parse_args()
     settings = {"preset": "multilingual"} | dict(setting.split("=") for setting in given.set)
-    print_row("set", "records", "measure", "target", "Annif", "fast lane", "fine-tuned", "calibration error", "minutes", header=True)
+    print_row(
+        "set",
+        "records",
+        "measure",
+        "target",
+        "Annif",
+        "fast lane",
+        "fine-tuned",
+        "calibration error",
+        "minutes",
+        header=True,
+    )
     for name in given.only:
         row, start = ROWS[name], time.monotonic()
         taught = records(row.folder, "train")[: row.records if given.records is None else given.records]

@@ -69,13 +69,18 @@ def main(*names: str) -> None:
             random = np.random.default_rng(seed)
             pool = [examples[place] for place in random.permutation(len(examples))[: study.pool]]
             useful = [pool[place] for place in useful_order(start.model, pool, study.counts[-1], random)]
-            for is_useful, order, counts in ((False, pool, study.counts + study.random_counts), (True, useful, study.counts)):
+            for is_useful, order, counts in (
+                (False, pool, study.counts + study.random_counts),
+                (True, useful, study.counts),
+            ):
                 for count in counts:
                     taught = replace(start, model=start.model.learn(order[:count], afresh=True))
                     scores.setdefault((count, is_useful), []).append(taught.evaluate(test)[study.measure])
         for count in study.counts + study.random_counts:
             both = (scores.get((count, is_useful)) for is_useful in (False, True))
-            print_row(name, study.measure, count, *(found and f"{np.mean(found):.3f} ± {np.std(found):.3f}" for found in both))
+            print_row(
+                name, study.measure, count, *(found and f"{np.mean(found):.3f} ± {np.std(found):.3f}" for found in both)
+            )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,12 @@ def measure(http: httpx.Client, store: Store) -> None:
         times: dict[str, list[float]] = {}
         for _ in range(100):
             task, skip = annotated("飛ばす", "住宅")
-            event = {"action": "ANNOTATION_CREATED", "project": PROJECT, "task": task, "annotation": skip | {"was_cancelled": True}}
+            event = {
+                "action": "ANNOTATION_CREATED",
+                "project": PROJECT,
+                "task": task,
+                "annotation": skip | {"was_cancelled": True},
+            }
             for path, body in (("/health", None), ("/setup", {"project": "1", "schema": CONFIG}), ("/webhook", event)):
                 times.setdefault(path, []).append(timed(path, body)[0])
             times.setdefault("/predict", []).append(predict(next(unseen)["summary"])[0])
@@ -67,7 +72,9 @@ def measure(http: httpx.Client, store: Store) -> None:
     for text in (next(unseen)["summary"] for _ in range(10)):
         before = predict(text)[1]["results"][0]["result"][0]["value"]["choices"]
         task, annotation = annotated(text, label := next(heading.id for heading in USES if heading.id not in before))
-        sent = timed("/webhook", {"action": "ANNOTATION_CREATED", "project": PROJECT, "task": task, "annotation": annotation})[0]
+        sent = timed(
+            "/webhook", {"action": "ANNOTATION_CREATED", "project": PROJECT, "task": task, "annotation": annotation}
+        )[0]
         waited, answer = predict(text)
         assert answer["results"][0]["result"][0]["value"]["choices"] == [label]
         delays.append(sent + waited)
@@ -92,13 +99,19 @@ def main() -> None:
         store = Store(Settings.load(home=home))
         ensure_config(store, "1", CONFIG)
         known = (records(BUILDINGS, "train") + records(BUILDINGS, "dev"))[:ANNOTATIONS]
-        tasks = [messages.Task(**task, annotations=[one]) for task, one in (annotated(r["summary"], r["labels"][0]) for r in known)]
+        tasks = [
+            messages.Task(**task, annotations=[one])
+            for task, one in (annotated(r["summary"], r["labels"][0]) for r in known)
+        ]
         with store.write("1") as (db, project):
             put_listing(db, project, tasks, time.time())
         command = [sys.executable, "-m", "kenmei", "serve", "--port", str(port), "--preset", "multilingual"]
         environment = os.environ | {"KENMEI_HOME": home, "KENMEI_AUTO_TRAIN": "false"}
         with subprocess.Popen(command, env=environment) as server:
-            http, start = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=100), time.monotonic()
+            http, start = (
+                httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=100),
+                time.monotonic(),
+            )
             try:
                 while server.poll() is None:
                     with suppress(httpx.ConnectError):

@@ -23,9 +23,15 @@ def main(split: str = "test") -> None:
             ids = set(ranked[first : first + 8])
             own = [one | {"labels": list(ids.intersection(one["labels"]))} for one in train]
             vocabulary = Vocabulary(whole[id_] for id_ in sorted(ids))
-            model = kenmei.train([one for one in own if one["labels"]], vocabulary=vocabulary, preset="multilingual", fine_tune=False)
+            model = kenmei.train(
+                [one for one in own if one["labels"]], vocabulary=vocabulary, preset="multilingual", fine_tune=False
+            )
             ticks = [{one.id for one in found if one.selected} for found in model.predict(test)]
-            related = [bool(tick & set(one["labels"])) for tick, one in zip(ticks, test, strict=True) if ids & set(one["labels"])]
+            related = [
+                bool(tick & set(one["labels"]))
+                for tick, one in zip(ticks, test, strict=True)
+                if ids & set(one["labels"])
+            ]
             others = [bool(tick) for tick, one in zip(ticks, test, strict=True) if not ids & set(one["labels"])]
             shares = [f"{len(group)} | {sum(group) / len(group):.0%}" for group in (related, others)]
             print(f"| {folder} | {first + 1} to {first + 8} | {' | '.join(shares)} |", flush=True)

@@ -14,7 +14,10 @@ class Desk:
         self.page, self.url = page, url
 
     def open_task(self, project, task):
-        self.page.goto(f"{self.url}/projects/{project}/data?task={task}")
+        self.page.goto(f"{self.url}/projects/{project}/data")
+        self.page.locator(".lsf-table-row").filter(
+            has=self.page.get_by_label(f"Select Task {task}", exact=True)
+        ).click()
         self.page.locator(".desk .lsf-richtext").first.wait_for()
 
     def label_all_tasks(self, project):
@@ -28,7 +31,9 @@ class Desk:
 
     @property
     def subjects(self):
-        return self.page.locator(".lsf-taxonomy .ant-select-selection-item-content, .taxonomy .ant-select-selection-item-content")
+        return self.page.locator(
+            ".lsf-taxonomy .ant-select-selection-item-content, .taxonomy .ant-select-selection-item-content"
+        )
 
     @property
     def ticked(self):
@@ -75,7 +80,9 @@ class Desk:
 @contextmanager
 def logged_in(url, user, password):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[f"--disable-{flag}" for flag in FLAGS.split()])
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[f"--disable-{flag}" for flag in FLAGS.split()]
+        )
         page = browser.new_context(viewport={"width": 1500, "height": 820}).new_page()
         page.set_default_timeout(60_000)
         expect.set_options(timeout=30_000)

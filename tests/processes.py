@@ -11,5 +11,5 @@ def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"it did not happen within {seconds} s"
-        time.sleep(0.3)
+        time.sleep(0.5)
     return result

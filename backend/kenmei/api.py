@@ -64,10 +64,14 @@ class Cataloguer:
                 for record, one, spans in zip(chunk, texts, self.model.suggest(texts), strict=True):
                     yield Result(record, spans={"spans": spans}, text=one)
 
-    def examples(self, records: Records, *, text: Fields = None, labels: str | None = None, encoding: str | None = None) -> list[Example]:
+    def examples(
+        self, records: Records, *, text: Fields = None, labels: str | None = None, encoding: str | None = None
+    ) -> list[Example]:
         """The labelled records, as the model reads them."""
         labels = labels or self.columns.labels
-        fields, stream = open_records(records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding)
+        fields, stream = open_records(
+            records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding
+        )
         return _examples(stream, replace(self.columns, text=fields, labels=labels), self.model.kind, self.vocabulary)
 
     def evaluate(self, records: Records, **reading: Any) -> Report:

@@ -94,7 +94,9 @@ def test_a_spreadsheet_comes_back_with_its_suggestions(tmp_path):
     ],
 )
 def test_bad_records_get_a_message_and_no_model(tmp_path, records, options, message):
-    result = run("train", write(tmp_path / "records.jsonl", *records), "--model", tmp_path / "model", *options, status=1)
+    result = run(
+        "train", write(tmp_path / "records.jsonl", *records), "--model", tmp_path / "model", *options, status=1
+    )
     assert message in result.stderr.replace("'", "")
     assert not (tmp_path / "model").exists()
 

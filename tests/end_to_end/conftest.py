@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from browser import CHROMIUM, logged_in
+from kenmei.cli import main
 from kenmei.labelstudio.client import LabelStudio
 from kenmei.settings import Connection
 from processes import free_port, wait_for
@@ -55,7 +57,8 @@ class Demo:
         return int(self.run("init", *arguments).split()[1])
 
     def status(self, project):
-        return json.loads(self.run("status", "--project", project, "--json"))[0]
+        printed = CliRunner().invoke(main, ["status", "--project", str(project), "--json"], env=self.environment)
+        return json.loads(printed.stdout)[0]
 
     def tasks(self, project):
         return [task for page in self.api.tasks(project) for task in page]

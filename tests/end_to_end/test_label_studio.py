@@ -73,7 +73,9 @@ def test_own_records_with_a_large_vocabulary_and_a_personal_token(demo, desk, tm
     rows = [f"n{number}\t項目{number}\t\tg{number % 40}\t" for number in range(2000)]
     rows += [f"g{number}\t部門{number}\t\t\t" for number in range(40)]
     rows += ["tea\t茶道\t茶の湯\tg3\tサドウ", "kite\t凧\t\tg7\tタコ"]
-    (tmp_path / "headings.tsv").write_text("\n".join(["id\tlabel\talt_labels\tbroader\treading", *rows]), encoding="utf-8")
+    (tmp_path / "headings.tsv").write_text(
+        "\n".join(["id\tlabel\talt_labels\tbroader\treading", *rows]), encoding="utf-8"
+    )
     books = tmp_path / "books.csv"
     books.write_bytes("管理番号,書名,内容\r\n007,茶の湯入門,髙﨑の茶道教室の記録①\r\n".encode("cp932"))
     token = demo.api.call("POST", "/api/token/")["token"]
@@ -103,7 +105,10 @@ def test_own_records_with_a_large_vocabulary_and_a_personal_token(demo, desk, tm
 
 @pytest.mark.parametrize(
     ("field", "page"),
-    [("text", "𠮷田家の㈱ｶﾞｲﾄﾞ👩‍👩‍👧\r\n{}で作られた。"), ("html", "<p>𠮷田 &amp; <b>ｶﾞｲﾄﾞ</b></p>\r\n<p>産地は<br>{}である。</p>")],
+    [
+        ("text", "𠮷田家の㈱ｶﾞｲﾄﾞ👩‍👩‍👧\r\n{}で作られた。"),
+        ("html", "<p>𠮷田 &amp; <b>ｶﾞｲﾄﾞ</b></p>\r\n<p>産地は<br>{}である。</p>"),
+    ],
 )
 def test_spans_show_at_the_right_places(demo, desk, tmp_path, field, page):
     start = page.index("{}")

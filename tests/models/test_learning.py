@@ -29,7 +29,10 @@ def records(count, seed=0, words="笛舞鼓"):
     """Each has one telling character among filler."""
     draw = random.Random(seed)
     chosen = draw.choices(words, k=count)
-    return [Example("".join(draw.sample([*draw.choices(FILLER, k=6), word], 7)), (f"h{words.index(word)}",)) for word in chosen]
+    return [
+        Example("".join(draw.sample([*draw.choices(FILLER, k=6), word], 7)), (f"h{words.index(word)}",))
+        for word in chosen
+    ]
 
 
 def as_dicts(examples):
@@ -47,13 +50,17 @@ def test_a_name_matches_only_as_a_whole_word():
 
 
 def test_a_heading_without_examples_stays_reachable():
-    vocabulary = Vocabulary(Heading(id_, label) for id_, label in [("h0", "A"), ("h1", "B"), ("h2", "C"), ("new", "天文学")])
+    vocabulary = Vocabulary(
+        Heading(id_, label) for id_, label in [("h0", "A"), ("h1", "B"), ("h2", "C"), ("new", "天文学")]
+    )
     model = kenmei.train(as_dicts(records(60)), vocabulary=vocabulary, fine_tune=False)
     assert model.predict(["天文学の歴史"])[0][0].id == "new"
 
 
 def test_a_composed_heading_is_learnt_though_the_vocabulary_lacks_it():
-    model = kenmei.train([{"text": "国内の電子書籍市場", "labels": ["電子書籍--日本"]}], vocabulary=["電子書籍", "仮面"])
+    model = kenmei.train(
+        [{"text": "国内の電子書籍市場", "labels": ["電子書籍--日本"]}], vocabulary=["電子書籍", "仮面"]
+    )
     assert "電子書籍--日本" in ticks(model, "国内の電子書籍市場 2")
     assert model.vocabulary["電子書籍--日本"].broader == "電子書籍"
 
@@ -87,7 +94,9 @@ def test_a_wrong_label_is_doubted():
 
 def test_duplicates_never_straddle_the_reserve():
     texts = [f"記録 No.{number}" for number in range(300)]
-    reserves = [gate.split([Example(form(text)) for text in texts])[1] for form in (str, lambda text: f" {text.lower()}\n")]
+    reserves = [
+        gate.split([Example(form(text)) for text in texts])[1] for form in (str, lambda text: f" {text.lower()}\n")
+    ]
     assert 20 < len(reserves[0]) < 80
     assert [one.text.lower() for one in reserves[0]] == [one.text.strip() for one in reserves[1]]
 
@@ -108,7 +117,9 @@ def test_the_gate_turns_down_a_training_on_shuffled_labels(classifier):
 
 def test_the_gate_tells_a_gain_from_noise(classifier):
     noise = np.random.default_rng(0).random((2, 200))
-    live, alike, better = (np.stack([gains, np.ones(200)], axis=1) for gains in (noise[0], noise[0][::-1], noise[1] + 0.15))
+    live, alike, better = (
+        np.stack([gains, np.ones(200)], axis=1) for gains in (noise[0], noise[0][::-1], noise[1] + 0.15)
+    )
     outcomes = [gate.compare(classifier, *pair).outcome for pair in ((live, better), (better, live), (live, alike))]
     assert outcomes == ["better", "worse", "no different"]
 

@@ -34,8 +34,12 @@ def test_heading_measures_agree_with_scikit_learn(seed):
 
 def test_headings_are_banded_by_their_training_records():
     trained = [Example("", ("a",))] * 10 + [Example("", ("b",))] * 9
-    report = heading_report([[Suggestion("a", "", 0.9, True), Suggestion("b", "", 0.1, False)]], [Example("", ("a", "b", "c"))], trained)
-    bands = {name: (band["assignments"], band["recall@5"], band["micro_f1"]) for name, band in report["by_frequency"].items()}
+    report = heading_report(
+        [[Suggestion("a", "", 0.9, True), Suggestion("b", "", 0.1, False)]], [Example("", ("a", "b", "c"))], trained
+    )
+    bands = {
+        name: (band["assignments"], band["recall@5"], band["micro_f1"]) for name, band in report["by_frequency"].items()
+    }
     assert bands == {"frequent": (1, 1, 1), "few": (1, 1, 0), "none": (1, 0, 0)}
 
 

@@ -15,7 +15,26 @@ from kenmei_models.spans import crf
 from kenmei_models.spans.tags import Scheme, covered
 from kenmei_models.text.phrases import find_phrases, words
 
-TRAPS = ["𠮷", "ｶﾞ", "ｶ", "ﾞ", "㈱", "㍻", "…", "\r\n", "👩‍👩‍👧", "\0", "\ud800", "　", " ", "葛\U000e0100", "İ", "a", "時代", "[SEP]"]
+TRAPS = [
+    "𠮷",
+    "ｶﾞ",
+    "ｶ",
+    "ﾞ",
+    "㈱",
+    "㍻",
+    "…",
+    "\r\n",
+    "👩‍👩‍👧",
+    "\0",
+    "\ud800",
+    "　",
+    " ",
+    "葛\U000e0100",
+    "İ",
+    "a",
+    "時代",
+    "[SEP]",
+]
 NOISE = st.lists(st.sampled_from(TRAPS) | st.characters(), max_size=8).map("".join)
 
 
@@ -68,7 +87,9 @@ def test_the_crf_agrees_with_trying_every_tagging(logits):
     valid = [
         tagging
         for tagging in itertools.product(tags, repeat=4)
-        if all(not (tag and tag[1]) or (last and last[0] == tag[0]) for last, tag in itertools.pairwise([None, *tagging]))
+        if all(
+            not (tag and tag[1]) or (last and last[0] == tag[0]) for last, tag in itertools.pairwise([None, *tagging])
+        )
     ]
     scores = np.array([sum(logits[at][tag] for at, tag in enumerate(tagging) if tag) for tagging in valid])
     nothing, first = torch.zeros(4, 2, dtype=torch.bool), torch.arange(4) == 0

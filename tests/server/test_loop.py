@@ -29,7 +29,9 @@ def status():
 def annotate(studio, count, first=1):
     for number in range(first, first + count):
         text = f"京都の{'茶碗' if number % 2 else '漁網'} {number}"
-        studio.submit(number, text, choices("subjects", f"h{2 - number % 2}"), choices("region", "京都"), span(text, "京都"))
+        studio.submit(
+            number, text, choices("subjects", f"h{2 - number % 2}"), choices("region", "京都"), span(text, "京都")
+        )
 
 
 def train(studio):
@@ -146,7 +148,9 @@ def test_a_drop_in_acceptance_starts_a_run(studio, monkeypatch):
         monkeypatch.setattr(triggers, name, value)
     for number in range(6):
         shown = studio.predict(f"h1 {number}", first=9000 + number)[0]["result"]
-        studio.submit(number, f"h1 {number}", *(shown if number < 3 else [choices("subjects", "h3")]), task=9000 + number)
+        studio.submit(
+            number, f"h1 {number}", *(shown if number < 3 else [choices("subjects", "h3")]), task=9000 + number
+        )
     Worker(studio.service.settings).check_triggers()
     assert [run["reason"] for run in status()["runs"]] == ["drop"]
 

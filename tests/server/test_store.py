@@ -14,7 +14,9 @@ from kenmei.store.database import Store
 from kenmei.store.tables import Table
 
 NUMBERS = itertools.count(1)
-STEPS = st.lists(st.tuples(st.integers(1, 4), st.sampled_from(["h1", "h2", "skip", "delete"]), st.text(max_size=3)), max_size=8)
+STEPS = st.lists(
+    st.tuples(st.integers(1, 4), st.sampled_from(["h1", "h2", "skip", "delete"]), st.text(max_size=3)), max_size=8
+)
 
 
 def standing(store, key):

@@ -82,7 +82,9 @@ class Engine:
         """A prediction for each task, or None where none can be made in time. `marked` comes from Auto-Annotation."""
         deadline = time.monotonic() + seconds
         project = self._store.project(key)
-        data: list[Json] = [task["data"] if isinstance(task, dict) and isinstance(task.get("data"), dict) else {} for task in tasks]
+        data: list[Json] = [
+            task["data"] if isinstance(task, dict) and isinstance(task.get("data"), dict) else {} for task in tasks
+        ]
         if marked is not None:
             config = Plan(self._settings, project).config
             return [{"result": echo(config, one, marked), "score": 1.0} for one in data]

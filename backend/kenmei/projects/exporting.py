@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kenmei.formats.fields import as_text
+from kenmei.formats.fields import IDS, as_text, find
 from kenmei.formats.records import Record
 from kenmei.formats.result import Result
 from kenmei.labelstudio.config import RECORD_ID, is_own_key
@@ -34,7 +34,7 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
         examples = {job: read_example(job, answer.data, answer.result) for job in jobs}
         spanned = [job for job in jobs if job.kind == "spans"]
         yield Result(
-            Record(record_id, {"id": record_id} | fields, f"task {answer.task}"),
+            Record(record_id, fields if find(fields, *IDS) else {"id": record_id} | fields, f"task {answer.task}"),
             headings={
                 job.name: [heading(job.name, id_) for id_ in examples[job].labels]
                 for job in jobs

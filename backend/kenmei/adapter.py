@@ -6,6 +6,8 @@ from kenmei.adapter import KenmeiModel
 app = init_app(model_class=KenmeiModel)
 """
 
+import subprocess
+import sys
 import threading
 from functools import cache
 from typing import Any
@@ -13,6 +15,7 @@ from typing import Any
 from label_studio_ml.model import LabelStudioMLBase
 
 from kenmei.labelstudio.messages import Event, Predict, Setup
+from kenmei.loop import events
 from kenmei.loop.engine import Engine
 from kenmei.server.child import keep_running
 from kenmei.service import Service
@@ -37,6 +40,10 @@ def _service() -> Service:
 def _number(project: Any) -> str:
     """Release 2 names a project by its id alone in events, so the id is the key everywhere."""
     return str(project).partition(".")[0]
+
+
+def _event(action: str, data: Any) -> Event:
+    return Event.model_validate({**data, "action": action, "project": {**data["project"], "created_at": None}})
 
 
 class KenmeiModel(LabelStudioMLBase):  # type: ignore[misc]
@@ -72,9 +79,9 @@ class KenmeiModel(LabelStudioMLBase):  # type: ignore[misc]
 
     def fit(self, *given: Any, event: str | None = None, data: Any = None, **_: Any) -> dict[str, Any]:
         """Release 2 passes the event and its data by position, and release 1 by name."""
-        if event is None and len(given) == 2:
-            event, data = given
-        if event:
-            project = {**data["project"], "created_at": None}
-            _service().record(Event.model_validate({**data, "action": event, "project": project}))
+        if event:  # in a fork, which must not use its parent's database connections
+            body = _event(event, data).model_dump_json()
+            subprocess.run([sys.executable, "-P", "-m", events.__name__], input=body.encode(), check=True)
+        elif len(given) == 2:
+            _service().record(_event(*given))
         return {"status": "ok"}

@@ -12,14 +12,18 @@ from kenmei.dataset import Columns, Records, names, open_records
 from kenmei.formats.records import Record
 from kenmei.formats.result import Result
 from kenmei.formats.vocabularies import read_vocabulary
+from kenmei.pages import Body
 from kenmei.settings import Settings
 from kenmei_models.encoder.frozen import Encoders
+from kenmei_models.ensemble.document import gold as accepted
+from kenmei_models.ensemble.model import Ensemble
 from kenmei_models.errors import KenmeiError
 from kenmei_models.evaluation import gate
 from kenmei_models.evaluation.report import DEPTHS, Report, heading_report, span_report
 from kenmei_models.evaluation.verdict import MIN_RESERVE
 from kenmei_models.example import Example, Kind, Span, Suggestion
 from kenmei_models.model import Model, load_model, new_model, save_model
+from kenmei_models.storage import open_folder
 from kenmei_models.subjects import roll_up
 from kenmei_models.subjects.model import HeadingModel
 from kenmei_models.subjects.vocabulary import Heading, Vocabulary
@@ -36,7 +40,7 @@ CHUNK = 2048
 class Cataloguer:
     """A trained model of one job. Records are a file's path, or a list of texts or of dictionaries."""
 
-    model: Model
+    model: Model | Ensemble
     columns: Columns
 
     @property
@@ -56,26 +60,42 @@ class Cataloguer:
         """Like `predict`, but one by one and together with the records."""
         fields, stream = open_records(records, names(text), prefer=self.columns.text, encoding=encoding)
         while chunk := list(islice(stream, CHUNK)):
-            texts = [record.text(fields) for record in chunk]
+            bodies = [Body.of(record, fields) for record in chunk]
             if isinstance(self.model, HeadingModel):
-                for record, one, found in zip(chunk, texts, self.model.suggest(texts, limit), strict=True):
-                    yield Result(record, headings={self.model.kind: found}, text=one)
+                suggestions = self.model.suggest([body.text for body in bodies], limit)
+                for record, body, found in zip(chunk, bodies, suggestions, strict=True):
+                    yield Result(record, headings={self.model.kind: found}, text=body.given)
+                continue
+            if isinstance(self.model, Ensemble):
+                lists = self.model.suggest(list(map(Body.document, bodies, chunk)))
             else:
-                for record, one, spans in zip(chunk, texts, self.model.suggest(texts), strict=True):
-                    yield Result(record, spans={"spans": spans}, text=one)
+                lists = self.model.suggest([body.text for body in bodies])
+            for record, body, spans in zip(chunk, bodies, lists, strict=True):
+                yield Result(record, spans={"spans": body.as_given(spans)}, text=body.given)
 
     def examples(
         self, records: Records, *, text: Fields = None, labels: str | None = None, encoding: str | None = None
     ) -> list[Example]:
         """The labelled records, as the model reads them."""
+        kind = self.model.kind if isinstance(self.model, HeadingModel) else "spans"
+        return _examples(*self._labelled(records, text, labels, encoding), kind, self.vocabulary)
+
+    def _labelled(
+        self, records: Records, text: Fields = None, labels: str | None = None, encoding: str | None = None
+    ) -> tuple[Iterator[Record], Columns]:
         labels = labels or self.columns.labels
         fields, stream = open_records(
             records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding
         )
-        return _examples(stream, replace(self.columns, text=fields, labels=labels), self.model.kind, self.vocabulary)
+        return stream, replace(self.columns, text=fields, labels=labels)
 
     def evaluate(self, records: Records, **reading: Any) -> Report:
         """`reading` is as for `examples`."""
+        if isinstance(self.model, Ensemble):
+            stream, columns = self._labelled(records, **reading)
+            documents = (Body.of(record, columns.text).document(record, columns.labels) for record in stream)
+            judged = [document for document in documents if document.spans is not None]
+            return span_report(self.model.suggest(judged), accepted(judged))
         gold = self.examples(records, **reading)
         texts = [example.text for example in gold]
         if isinstance(self.model, HeadingModel):
@@ -83,12 +103,17 @@ class Cataloguer:
         return span_report(self.model.suggest(texts), gold)
 
     def save(self, folder: PathLike) -> None:
-        save_model(self.model, Path(folder), asdict(self.columns))
+        if isinstance(self.model, Ensemble):
+            return self.model.save(Path(folder), asdict(self.columns))
+        return save_model(self.model, Path(folder), asdict(self.columns))
 
 
 def load(folder: PathLike, **settings: Any) -> Cataloguer:
     """A model that `Cataloguer.save` or `kenmei train` wrote. `min_confidence` may be changed here."""
     server = Settings.load(**settings)
+    with open_folder(Path(folder)) as manifest:
+        if manifest["kind"] == Ensemble.kind:
+            return Cataloguer(Ensemble.load(Path(folder), server.cache), Columns(**manifest["notes"]))
     model, notes = load_model(Path(folder), server.cache)
     changed = server.learning.model_dump(include=server.model_fields_set & {"min_confidence"})
     return Cataloguer(replace(model, options=model.options.model_copy(update=changed)), Columns(**notes))

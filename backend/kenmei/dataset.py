@@ -9,6 +9,7 @@ from typing import Any
 
 from kenmei.formats.fields import as_text, find, require
 from kenmei.formats.records import Record, read_records, text_fields
+from kenmei.pages import Body
 from kenmei_models.errors import KenmeiError
 from kenmei_models.example import Example, Kind
 from kenmei_models.subjects.vocabulary import Vocabulary
@@ -42,6 +43,8 @@ def open_records(
     if not isinstance(source, str | os.PathLike):
         require(merged.fields, [*text, *labels], "the records")
     preferred = [name for name in prefer if find(merged.fields, name)]
+    if not (preferred or find(merged.fields, "text")) and find(merged.fields, "html"):
+        preferred = ["html"]
     return text_fields(merged, text or preferred), chain(early, records)
 
 
@@ -55,12 +58,12 @@ class Columns:
 
     def example(self, record: Record, kind: Kind, vocabulary: Vocabulary) -> Example | None:
         """None if the record is not labelled."""
-        text = record.text(self.text)
+        body = Body.of(record, self.text)
         if kind == "spans":
-            spans = record.spans(self.labels, text)
-            return None if spans is None else Example(text, spans=spans)
+            spans = body.spans(record, self.labels)
+            return None if spans is None else Example(body.text, spans=spans)
         labels = heading_ids(record, self.labels, kind, vocabulary, self.rolled_up)
-        return None if labels is None else Example(text, labels)
+        return None if labels is None else Example(body.text, labels)
 
 
 def heading_ids(

@@ -23,8 +23,8 @@ def test_the_package_s_own_app_suggests_and_learns(tiny_by_default, tmp_path, mo
         assert studio.set_up()
         assert ticks(studio.predict("沖縄の仮面")[0]) == ["h3"]
         studio.submit(1, "竹のもんどり", choices("subjects", "h2"))
-        wait_for(lambda: ticks(studio.predict("竹のもんどり 2")[0]) == ["h2"], 10)
+        wait_for(lambda: ticks(studio.predict("竹のもんどり 2")[0]) == ["h2"])
         studio.send("ANNOTATIONS_DELETED", annotations=[{"id": 1}])
-        wait_for(lambda: "h2" not in ticks(studio.predict("竹のもんどり 2")[0]), 10)
+        wait_for(lambda: "h2" not in ticks(studio.predict("竹のもんどり 2")[0]))
     finally:
         adapter._service()._predictor.close()

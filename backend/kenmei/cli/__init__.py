@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kenmei import runtime
-from kenmei.cli import files, loop, projects, serving
+from kenmei.cli import files, loop, projects, serving, shinra
 from kenmei_models.errors import KenmeiError
 
 
@@ -27,7 +27,9 @@ class Commands(click.Group):
             raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}.") from error
 
 
-@click.group(cls=Commands, commands=[*serving.COMMANDS, *projects.COMMANDS, *loop.COMMANDS, *files.COMMANDS])
+@click.group(
+    cls=Commands, commands=[*serving.COMMANDS, *projects.COMMANDS, *loop.COMMANDS, *files.COMMANDS, *shinra.COMMANDS]
+)
 @click.version_option(package_name="kenmei")
 def main() -> None:
     """Suggests subjects, classes and spans to cataloguers, in Label Studio or on files."""

@@ -1,5 +1,6 @@
 """Commands that work on files."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -71,10 +72,11 @@ def predict(
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=FOLDER)
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
 @click.argument("file", type=FILE)
 @options.text
 @options.labels
+@click.option("--targets", type=FILE, help="For Shinra: the ids of the pages to score, separated by commas.")
 @min_confidence
 @options.as_json
 @options.encoding
@@ -82,11 +84,46 @@ def predict(
 def evaluate(
     folder: Path, file: Path, as_json: bool, min_confidence: float | None, preset: str | None, **given: Any
 ) -> None:
-    """Measure a model on labelled records."""
+    """Measure a model on labelled records. With a Shinra result file as DIR, score it against the answers in FILE."""
+    targets = given.pop("targets")
+    if folder.is_file():
+        from kenmei.formats.shinra import read_values, score
+
+        pages = re.findall(r"[0-9]+", targets.read_text("utf-8")) if targets else None
+        scores = score(read_values(file), read_values(folder), pages)
+        tables = {form: {"micro": one["micro"], **one["attributes"]} for form, one in scores.items()}
+        return print_json(scores) if as_json else print_report(tables)
     from kenmei import api
 
     report = api.load(folder, min_confidence=min_confidence).evaluate(file, **given)
-    (print_json if as_json else print_report)(report)
+    return print_json(report) if as_json else print_report(report)
 
 
-COMMANDS = [train, predict, evaluate]
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--model", "folder", type=NEW_PATH, required=True, help="The folder to write.")
+@click.option(
+    "--method",
+    type=click.Choice(["stack", "pde", "majority", "dawid-skene", "distillation", "bert"]),
+    help="[default: the best that the records allow]",
+)
+@options.text
+@options.labels
+@click.option("--tuned-share", type=float, help="Of the encoder's layers. [default: 1 on a GPU, 0 on a CPU]")
+@click.option("--minutes", type=float, help="The most that training may take. [default: 45]")
+@click.option("--epochs", type=POSITIVE)
+@options.pretrained
+@options.encoding
+def ensemble(file: Path, folder: Path, **given: Any) -> None:
+    """Combine the span systems in each record's `systems` field."""
+    from kenmei_models.storage import check_replaceable
+
+    check_replaceable(folder)
+    from kenmei import ensembling
+
+    with options.progress_bar("Training") as progress:
+        ensembling.ensemble(file, progress=progress, **given).save(folder)
+    click.echo(f"The model is in {folder}.", err=True)
+
+
+COMMANDS = [train, predict, evaluate, ensemble]

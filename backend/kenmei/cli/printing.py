@@ -47,7 +47,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_report(report: dict[str, Any]) -> None:
-    print_table(["measure", "value"], (item for item in report.items() if not isinstance(item[1], dict)))
+    if overall := [item for item in report.items() if not isinstance(item[1], dict)]:
+        print_table(["measure", "value"], overall)
     for name, groups in report.items():
         if groups and isinstance(groups, dict):
             measures = list(next(iter(groups.values())))

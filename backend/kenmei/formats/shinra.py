@@ -1,5 +1,6 @@
 """Shinra's attribute extraction: JSON Lines of values that point into HTML and plain-text pages."""
 
+import json
 import logging
 from bisect import bisect_right
 from collections import defaultdict
@@ -16,7 +17,7 @@ from xml.sax.saxutils import quoteattr
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from kenmei.formats.records import Record, read_records
-from kenmei.formats.tasks import Task, flatten
+from kenmei.formats.tasks import Task, flatten, is_task
 from kenmei.labelstudio.config import parse_config
 from kenmei.labelstudio.hypertext import Page, parse, strip_tags
 from kenmei.labelstudio.results import span_items
@@ -220,6 +221,20 @@ def to_values(record: Record, spans: Iterable[Span], pages: Pages | None = None)
         )
         for span in spans
     ]
+
+
+def values_of(file: Path, found: Path | None, pages: Pages) -> Iterator[Value]:
+    """The spans of records, or those that `found` has for them. A JSON file is Label Studio's export of `to_tasks`."""
+    records: Iterable[Record] = read_records(file)
+    if file.suffix.lower() == ".json" and file.read_bytes().lstrip().startswith(b"["):
+        list(records)  # names the fault, if the file has one
+        records = (
+            from_task(one) if is_task(one) else Record(str(one.get("id")), one) for one in json.loads(file.read_bytes())
+        )
+    by_id = {one.id: one for one in read_records(found, required=["spans"])} if found else {}
+    for record in records:
+        if source := by_id.get(record.id) if found else record:
+            yield from to_values(record, source.spans("spans", record.text([_form(record)])) or (), pages)
 
 
 def to_tasks(records: Sequence[Record]) -> tuple[str, list[Task]]:

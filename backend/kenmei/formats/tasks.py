@@ -32,7 +32,24 @@ def flatten(task: Task, controls: Iterable[str]) -> dict[str, Any]:
         fields |= {name: [] for name in controls}
         for name, values in _answers(annotation):
             fields[name] += [value for value in values if value not in fields[name]]
+    if systems := _systems(task, annotation):
+        fields.setdefault("systems", systems)
     return fields
+
+
+def _systems(task: Task, accepted: dict[str, Any] | None) -> dict[str, list[Any]]:
+    """Teachers for an ensemble: the spans of other models, and of the annotations that are not the accepted one."""
+    predictions = (one for one in task.get("predictions") or [] if isinstance(one, dict))
+    sources = {str(one.get("model_version")): one for one in predictions}
+    for one in task.get("annotations") or []:
+        if one is not accepted and not (one.get("was_cancelled") or one.get("skipped")):
+            user = one.get("completed_by")
+            sources[f"annotator {user.get('id') if isinstance(user, dict) else user}"] = one
+    return {
+        name: [value for _, values in _answers(source) for value in values if isinstance(value, dict)]
+        for name, source in sources.items()
+        if not name.startswith("kenmei") and all(item.get("type") in _SPANS for item in source.get("result") or [])
+    }
 
 
 def _accepted(task: Task) -> dict[str, Any] | None:

@@ -40,9 +40,8 @@ class Source:
     def keys(self) -> list[str]:
         return _VARIABLE.findall(self.template)
 
-    def locate(self, data: dict[str, Any], start: int, end: int) -> tuple[int, int]:
-        """From offsets in `raw` to offsets in `text`."""
-        return hypertext.parse(self.raw(data)).locate(start, end) if self.html else (start, end)
+    def page(self, data: dict[str, Any]) -> hypertext.Page | None:
+        return hypertext.parse(self.raw(data)) if self.html else None
 
     def raw(self, data: dict[str, Any]) -> str:
         """The text with the task's fields filled in, or nothing if they are all empty."""
@@ -50,7 +49,7 @@ class Source:
         return _VARIABLE.sub(lambda found: values[found[1]], self.template) if any(values.values()) else ""
 
     def text(self, data: dict[str, Any]) -> str:
-        return hypertext.parse(self.raw(data)).text if self.html else self.raw(data)
+        return page.text if (page := self.page(data)) else self.raw(data)
 
 
 def _field(data: dict[str, Any], path: str) -> str:

@@ -4,19 +4,25 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kenmei.formats.records import Record
 from kenmei.labelstudio import results
 from kenmei.labelstudio.config import WHY, Config, Job
 from kenmei.labelstudio.messages import Json
 from kenmei.loop.learner import State
 from kenmei.loop.models import MAX_TEXT
-from kenmei_models.example import Suggestion
+from kenmei.pages import Body
+from kenmei_models.ensemble.model import Ensemble
+from kenmei_models.example import Span, Suggestion
 from kenmei_models.order import heading_doubt, span_doubt
 from kenmei_models.spans.memory import other_occurrences
+from kenmei_models.spans.model import SpanModel
 from kenmei_models.subjects.model import HeadingModel
 from kenmei_models.subjects.vocabulary import Vocabulary
 from kenmei_models.text.normalize import is_blank
 
 log = logging.getLogger(__name__)
+
+ENOUGH_TO_REPLACE_ENSEMBLE = 200
 
 
 @dataclass
@@ -53,16 +59,34 @@ def _advise(state: State, tasks: Sequence[Json]) -> list[Advice | None]:
     for job in state.plan.config.jobs:
         if not (served := state.served.get(job.name)):
             continue
-        readable = [(one, text) for one, data in zip(advice, tasks, strict=True) if (text := _readable(job, data))]
-        texts, model = [text for _, text in readable], served.model
+        readable = [
+            (one, text, data) for one, data in zip(advice, tasks, strict=True) if (text := _readable(job, data))
+        ]
+        texts, model = [text for _, text, _ in readable], served.model
         if isinstance(model, HeadingModel):
-            for (one, _), found in zip(readable, model.suggest(texts, state.plan.settings.candidates + 5), strict=True):
+            for (one, _, _), found in zip(
+                readable, model.suggest(texts, state.plan.settings.candidates + 5), strict=True
+            ):
                 _add_headings(one, state, job, model.vocabulary, found)
         else:
-            for (one, text), spans in zip(readable, model.suggest(texts), strict=True):
+            lists = _spans(job, model, served.start.ensemble, texts, [data for _, _, data in readable])
+            for (one, text, _), spans in zip(readable, lists, strict=True):
                 one.result += results.span_items(job, text, spans)
                 one.doubts.append(span_doubt(spans))
     return [one if one.doubts else None for one in advice]
+
+
+def _spans(
+    job: Job, model: SpanModel, ensemble: Ensemble | None, texts: list[str], tasks: list[Json]
+) -> list[list[Span]]:
+    """An ensemble answers for tasks that have teachers, and for all while the project has few annotations."""
+    if not ensemble:
+        return model.suggest(texts)
+    source, few = job.sources[0], len(model.examples) < ENOUGH_TO_REPLACE_ENSEMBLE
+    documents = [Body(source.raw(data), source.page(data)).document(Record("", data)) for data in tasks]
+    combined = iter(ensemble.suggest([one for one in documents if one.systems or few]))
+    own = iter(model.suggest([one.text for one in documents if not (one.systems or few)]))
+    return [next(combined if one.systems or few else own) for one in documents]
 
 
 def _add_headings(advice: Advice, state: State, job: Job, vocabulary: Vocabulary, found: list[Suggestion]) -> None:

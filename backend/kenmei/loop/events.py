@@ -1,6 +1,7 @@
 """What Label Studio tells kenmei. It is stored before the answer goes out; the learning follows from the store."""
 
 import json
+import sys
 import time
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from kenmei.labelstudio.config import parse_config
 from kenmei.labelstudio.messages import OWN_ID, Event, Setup
 from kenmei.loop import triggers
-from kenmei.settings import ProjectSettings, explain
+from kenmei.settings import ProjectSettings, Settings, explain
 from kenmei.store import annotations
 from kenmei.store.database import Store
 from kenmei.store.tables import Annotation, Project, Task
@@ -95,3 +96,7 @@ def record(store: Store, event: Event) -> str:
     if event.action == "START_TRAINING":
         triggers.ask(store, key, on_every_annotation=event.project.min_annotations_to_start_training > 0)
     return key
+
+
+if __name__ == "__main__":  # records the event on standard input
+    record(Store(Settings.load()), Event.model_validate_json(sys.stdin.buffer.read()))

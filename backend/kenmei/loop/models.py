@@ -1,7 +1,7 @@
 """Building a job's model from the store, for the server and the worker alike."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from kenmei.store.tables import Version
 from kenmei_models.encoder.cache import VectorCache
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.presets import Pretrained
+from kenmei_models.ensemble.model import Ensemble
 from kenmei_models.errors import KenmeiError
 from kenmei_models.example import Example
 from kenmei_models.model import TUNED, Model, load_model, with_tuned
@@ -28,6 +29,7 @@ class Start:
 
     encoders: Encoders
     base: Model | None = None
+    ensemble: Ensemble | None = field(default=None, compare=False)
 
     def examples(self, job: Job, answers: Sequence[Answer]) -> list[Example]:
         examples = list(self.base.examples) if self.base else []
@@ -67,6 +69,10 @@ def start_of(store: Store, plan: Plan, job: Job) -> Start:
 
 @lru_cache(maxsize=8)
 def _from_folder(folder: Path, vectors: Path) -> Start:
+    with open_folder(folder) as manifest:
+        if manifest["kind"] == Ensemble.kind:
+            ensemble = Ensemble.load(folder, _vector_cache(vectors))
+            return Start(ensemble.encoders, ensemble=ensemble)
     base = load_model(folder, _vector_cache(vectors))[0]
     return Start(base.encoders, base)
 

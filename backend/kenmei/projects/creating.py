@@ -13,6 +13,7 @@ from kenmei.labelstudio.layout import Control, write_config
 from kenmei.labelstudio.messages import Json
 from kenmei.loop.link import UNCERTAINTY
 from kenmei.loop.plan import Plan
+from kenmei.pages import is_html
 from kenmei.projects.importing import send_tasks, to_tasks
 from kenmei.projects.library import install_model, install_vocabulary
 from kenmei.projects.wishes import Wanted
@@ -56,7 +57,7 @@ def create_project(
     extra = {name: value for name, value in extra.items() if value}
 
     def config(number: int) -> str:
-        return write_config(list(keys), controls, editor_url(settings, store, number), html=text[-1].lower() == "html")
+        return write_config(list(keys), controls, editor_url(settings, store, number), html=is_html(text[-1:]))
 
     tasks = to_tasks(Plan(settings, Project(key="0", number=0, seen_at=0, config=config(0), settings=extra)), records)
     sampling = {"sampling": UNCERTAINTY} if settings.order == "useful" else {}
@@ -81,7 +82,7 @@ def _check_server(settings: Settings, store: Store) -> None:
     url = settings.own_url
     if not re.search(r"[.:]|^localhost$", httpx.URL(url).host):
         raise KenmeiError(
-            f"Label Studio sends no events to {url}, whose host name has no dot. Use one like kenmei.internal."
+            f"Label Studio sends no events to {url}: its host has no dot. Use one like kenmei.internal."
         )
     try:
         instance = httpx.get(f"{url}/health", timeout=10, trust_env=False).json()["instance"]

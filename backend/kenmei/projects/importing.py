@@ -15,8 +15,9 @@ from kenmei.labelstudio.config import HANDLE, RECORD_ID, UNANSWERED, WHY, Job, i
 from kenmei.labelstudio.messages import Json
 from kenmei.labelstudio.task_data import merge_data
 from kenmei.loop.plan import Plan
+from kenmei.pages import Body
 from kenmei_models.errors import KenmeiError
-from kenmei_models.example import Span, Suggestion
+from kenmei_models.example import Suggestion
 from kenmei_models.text.normalize import is_blank
 
 log = logging.getLogger(__name__)
@@ -82,12 +83,12 @@ def _digest(value: object) -> str:
 def _answer(plan: Plan, job: Job, record: Record, column: str, data: Json) -> list[Json] | None:
     """None if the record says nothing about the job."""
     if job.kind == "spans":
-        spans = record.spans(column, job.sources[0].raw(data))
+        body = Body(job.sources[0].raw(data), job.sources[0].page(data))
+        spans = body.spans(record, column)
         if spans is None:
             return None
         _require_known(record, job, [span.label for span in spans if span.label not in job.choices])
-        shown: Iterable[Span] = (Span(*job.sources[0].locate(data, span.start, span.end), span.label) for span in spans)
-        items = results.span_items(job, job.text(data), (span for span in shown if span.start < span.end))
+        items = results.span_items(job, body.text, spans)
     else:
         vocabulary = plan.vocabulary(job)
         if (ids := heading_ids(record, column, job.kind, vocabulary)) is None:

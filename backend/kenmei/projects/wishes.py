@@ -90,5 +90,6 @@ def _trained(folder: Path) -> tuple[Wanted, dict[str, Any]]:
         if kind in ("subjects", "class"):
             headings = read_json(folder / "vocabulary.json", list[Heading])
         else:
-            kind, headings = "spans", [Heading(label, label) for group in manifest["groups"] for label in group]
+            groups = manifest["groups"] if kind == "spans" else read_json(folder / "labels.json", list[list[str]])
+            kind, headings = "spans", [Heading(label, label) for group in groups for label in group]
         return Wanted(kind, kind, Vocabulary(headings), notes["labels"], folder), notes

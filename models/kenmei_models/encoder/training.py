@@ -24,8 +24,8 @@ class Budget:
     minutes: float = 45
     epochs: int | None = None
     seed: int = 0
-    rate: float | None = None
     progress: Callable[[float], None] = lambda done: None
+    rate: float | None = None
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,8 @@ def train_ensemble(
     student = Student.new(encoders, tuned_share, seed)
 
     def budget(start: float, share: float) -> Budget:
-        return Budget(options.minutes * share, options.epochs, seed, lambda done: progress(start + share * done))
+        minutes = options.minutes * share
+        return Budget(minutes, options.epochs, seed, progress=lambda done: progress(start + share * done))
 
     combiner: Combiner | None = None
     if method == "stack":

@@ -132,20 +132,17 @@ def test_the_gate_rejects_then_promotes_and_rollback_restores(demo, desk, tmp_pa
         text = " ".join([draw.choice(filler), first, *draw.choices(filler, k=2), second, draw.choice(filler)])
         return {"id": number, "text": text, "labels": first if number < 500 else None}
 
-    records = [record(number) for number in range(505)]
-    for name, order in (("right", records), ("shuffled", draw.sample(records[:500], 500))):
-        rows = (one | {"text": other["text"]} for one, other in zip(records, order, strict=False))
-        (tmp_path / f"{name}.json").write_text(json.dumps(list(rows)))
-    project = demo.init(tmp_path / "shuffled.json", "--kind", "class")
-
-    def train(count):
+    def trained(records):
+        (tmp_path / "animals.json").write_text(json.dumps(records))
+        project = demo.init(tmp_path / "animals.json", "--kind", "class")
         desk.start_training(project)
-        return wait_for(lambda: (versions := demo.status(project)["versions"])[count - 1 :] and versions[0], 300)
+        return project, wait_for(lambda: demo.status(project)["versions"], 400)[0]
 
-    assert train(1)["state"] == "held"
-    demo.run("import", tmp_path / "right.json", "--project", project)
-    demo.wait_for_pool(project)
-    version = train(2)
+    _, version = trained([record(number) | {"labels": draw.choice(animals)} for number in range(280)])
+    assert version["state"] == "held"
+    assert version["verdict"]["outcome"] in ("worse", "no different")
+
+    project, version = trained([record(number) for number in range(505)])
     assert (version["state"], version["verdict"]["outcome"]) == ("live", "better")
 
     def pool():

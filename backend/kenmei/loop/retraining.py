@@ -48,6 +48,7 @@ class Retraining:
         threading.Thread(target=self._beat, daemon=True).start()
         state, messages = "done", self._catch_up()
         with suppress(runs.Cancelled):
+            runs.update(self._store, self._run, started_at=time.time())  # what it has just read is not new to it
             plan = Plan(self._settings, self._store.project(self._key))
             for job in plan.config.jobs:
                 self._job, self._done = job.name, 0.0

@@ -127,8 +127,8 @@ def train_ensemble(
     student = Student.new(encoders, tuned_share, seed)
 
     def budget(start: float, share: float) -> Budget:
-        minutes = options.minutes * share
-        return Budget(minutes, options.epochs, seed, progress=lambda done: progress(start + share * done))
+        minutes, rate = options.minutes * share, options.learning_rate
+        return Budget(minutes, options.epochs, seed, rate=rate, progress=lambda done: progress(start + share * done))
 
     combiner: Combiner | None = None
     if method == "stack":

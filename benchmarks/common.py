@@ -17,6 +17,10 @@ def records(folder: str, split: str) -> list[dict]:
     return [record.fields for record in read_records(DATA / folder / f"{split}.jsonl.gz")]
 
 
+def settings_of(assignments: list[str]) -> dict[str, str]:
+    return {"preset": "multilingual"} | dict(assignment.split("=") for assignment in assignments)
+
+
 def print_row(*cells: object, header: bool = False) -> None:
     shown = ("–" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
     print(f"| {' | '.join(shown)} |" + f"\n{'|---' * len(cells)}|" * header, flush=True)

@@ -7,7 +7,7 @@ import argparse
 import time
 from dataclasses import dataclass, replace
 
-from common import BUILDINGS, CLASSES, DATA, GND, SECTIONS, print_row, records
+from common import BUILDINGS, CLASSES, DATA, GND, SECTIONS, print_row, records, settings_of
 
 import kenmei
 
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--records", type=int, help="train on this many instead")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="settings, such as method=bert")
     given = parser.parse_args()
-    settings = {"preset": "multilingual"} | dict(setting.split("=") for setting in given.set)
+    settings = settings_of(given.set)
     print_row(
         "set",
         "records",

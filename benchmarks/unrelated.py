@@ -6,7 +6,7 @@ python benchmarks/unrelated.py [SPLIT]
 import sys
 from collections import Counter
 
-from common import DATA, GND, SECTIONS, print_row, records
+from common import DATA, GND, SECTIONS, records
 
 import kenmei
 from kenmei.formats.vocabularies import read_vocabulary

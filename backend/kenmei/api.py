@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
+from kenmei.adaptation import Paraphrases, is_paraphrase, set_apart
 from kenmei.dataset import Columns, Records, names, open_records
 from kenmei.formats.records import Record
 from kenmei.formats.result import Result
@@ -142,11 +143,12 @@ def train(
     server, headings = Settings.load(**settings), _vocabulary(vocabulary, encoding)
     columns = Columns(names(text), labels or ("spans" if kind == "spans" else "labels"))
     sets: list[list[Example]] = [[], []]
+    paraphrases: dict[int, list[str]] = {}
     for examples, source in zip(sets, (records, dev), strict=True):
         if source is not None:
             fields, stream = open_records(source, columns.text, labels=[columns.labels], encoding=encoding)
             columns = replace(columns, text=fields)
-            examples += _examples(stream, columns, kind, headings)
+            examples += _examples(set_apart(stream, fields, paraphrases), columns, kind, headings)
     headings = _including(headings, [label for example in sets[0] for label in example.labels])
     if level or prefix:
         targets = roll_up.to_level(headings, level) if level else roll_up.to_prefix(headings, prefix or 0)
@@ -157,10 +159,17 @@ def train(
     log.info("Learning %s from %d records%s.", kind, len(sets[0]), f" and {len(headings)} headings" * bool(headings))
     model = new_model(kind, headings, Encoders(server.pretrained(), server.cache), server.learning)
     model = model.learn(sets[0], afresh=True)
-    return Cataloguer(model if fine_tune is False else _tuned(model, sets[1], bool(fine_tune), progress), columns)
+    if fine_tune is not False:
+        extra = Paraphrases(server, server, model, [*sets[0], *sets[1]], log.info, given=paraphrases)
+        model = _tuned(model, sets[1], bool(fine_tune), progress, extra)
+    if (server.augment or paraphrases) and not model.tuned:
+        log.info("Paraphrases serve a fine-tuned network only, and this model has none.")
+    return Cataloguer(model, columns)
 
 
-def _tuned(model: Model, dev: list[Example], forced: bool, progress: Callable[[float], None]) -> Model:
+def _tuned(
+    model: Model, dev: list[Example], forced: bool, progress: Callable[[float], None], extra: Paraphrases
+) -> Model:
     """With no live version to protect, the network is kept unless it measures worse."""
     taught, reserve = gate.split(model.examples)
     if dev or len(reserve) < MIN_RESERVE:
@@ -170,14 +179,14 @@ def _tuned(model: Model, dev: list[Example], forced: bool, progress: Callable[[f
         log.info("No fine-tuning: %s.", reason)
         return model
     log.info("Fine-tuning, for at most %g minutes.", model.options.minutes)
-    challenger, verdict = gate.challenge(model, taught, reserve, progress=progress)
+    challenger, verdict = gate.challenge(model, taught, reserve, progress=progress, extra=extra)
     keep = verdict.outcome != "worse" or model.options.alone
     log.info("The fine-tuned network is %s; %s.", "kept" if keep else "dropped", verdict)
     return challenger if keep else model
 
 
 def _examples(records: Iterator[Record], columns: Columns, kind: Kind, vocabulary: Vocabulary) -> list[Example]:
-    read = [columns.example(record, kind, vocabulary) for record in records]
+    read = [columns.example(record, kind, vocabulary) for record in records if not is_paraphrase(record)]
     examples = [example for example in read if example]
     if not examples:
         raise KenmeiError(f"No record has anything in {columns.labels!r}. Name the field of the labels with --labels.")

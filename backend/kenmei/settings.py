@@ -24,6 +24,9 @@ class ProjectDefaults(Options):
     order: Literal["useful", "unchanged"] = "useful"
     auto_train: bool = True
     train_every_days: float = Field(7, gt=0)
+    adapt: bool = False
+    augment: bool = False
+    rare: int = Field(20, ge=1)  # a heading with fewer records is augmented
 
     @property
     def learning(self) -> Options:
@@ -69,6 +72,9 @@ class Settings(BaseSettings, ProjectDefaults):
     redis_url: SecretStr | None = None
     encoder: str | None = None
     embedder: str | None = None
+    translator: str | None = None
+    language: str = Field("ja", pattern=r"^\w+$")
+    pivots: str = Field("en", pattern=r"^\w+(, ?\w+)*$")
     predict_seconds: float = Field(85, gt=0)  # Label Studio gives up after 100
 
     @classmethod

@@ -58,3 +58,13 @@ def test_an_ensemble_learns_from_the_models_and_annotators_of_an_export(tmp_path
     run("ensemble", tmp_path / "export.json", "--model", tmp_path / "model", "--epochs", 1)
     assert json.loads((tmp_path / "model/kenmei.json").read_bytes())["teachers"] == ["annotator 7", "bad", "good"]
     assert json.loads(run("evaluate", tmp_path / "model", tmp_path / "export.json", "--json"))["micro_f1"] == 1
+
+
+def test_an_exported_page_is_learnt_at_the_places_that_the_editor_meant(tmp_path):
+    page = "<p>A &amp; <b>京都</b>の茶碗</p>"
+    value = {"start": "/p[1]", "end": "/p[1]", "globalOffsets": {"start": 4, "end": 6}, "hypertextlabels": ["地名"]}
+    result = [{"from_name": "spans", "type": "hypertextlabels", "value": value}]
+    (tmp_path / "export.json").write_text(json.dumps([{"data": {"html": page}, "annotations": [{"result": result}]}]))
+    run("train", tmp_path / "export.json", "--kind", "spans", "--model", tmp_path / "model")
+    [span] = json.loads(run("predict", tmp_path / "model", tmp_path / "export.json"))["spans"]
+    assert page[span["start"] : span["end"]] == "京都"

@@ -16,7 +16,6 @@ from kenmei.labelstudio.client import LabelStudio
 from kenmei.settings import Connection
 from processes import free_port, wait_for
 
-
 ROOT = Path(__file__).parents[2]
 
 

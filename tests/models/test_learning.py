@@ -137,3 +137,16 @@ def test_a_network_learns_its_records_and_follows_ids_when_the_vocabulary_change
         known = [one for one in examples if one.labels[0] in vocabulary]
         best = [found[0].id for found in model.suggest([one.text for one in known])]
         assert np.mean([label in one.labels for label, one in zip(best, known, strict=True)]) > 0.8
+
+
+@pytest.mark.parametrize("method", ["anchored", "bert"])
+def test_a_fine_tuned_tagger_finds_overlapping_spans_and_survives_saving(tmp_path, method):
+    def record(text):
+        start = text.index("笛")
+        return {"text": text, "spans": [[start, start + 1, "楽"], [start, start + 1, "器"], [0, 1, "頭"]]}
+
+    given = [record(f"花{one.text}") for one in records(80, words="笛")]
+    options = {"method": method, "alone": True, "epochs": 12, "learning_rate": 0.005}
+    model = kenmei.train(given, kind="spans", fine_tune=True, **options)
+    model.save(tmp_path / "model")
+    assert kenmei.load(tmp_path / "model").evaluate(given)["micro_f1"] == model.evaluate(given)["micro_f1"] > 0.9

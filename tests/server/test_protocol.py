@@ -92,7 +92,8 @@ def test_projects_are_kept_apart_even_when_an_id_is_used_again(studio):
 
 def test_taxonomy_results_are_paths(studio):
     studio.config = """<View><Text name="text" value="$text"/><Taxonomy name="tree" toName="text" leafsOnly="true">
-      <Choice value="芸能" alias="a"><Choice value="仮面" alias="a1"/></Choice><Choice value="漁業"/></Taxonomy></View>"""
+      <Choice value="芸能" alias="a"><Choice value="仮面" alias="a1"/></Choice><Choice value="漁業"/>
+      </Taxonomy></View>"""
     assert values(studio.predict("仮面と芸能")[0], "tree") == [{"taxonomy": [["a", "a1"]]}]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kenmei import runtime
-from kenmei.cli import files, loop, projects, serving, shinra
+from kenmei.cli import adaptation, files, loop, projects, serving, shinra
 from kenmei_models.errors import KenmeiError
 
 
@@ -28,7 +28,15 @@ class Commands(click.Group):
 
 
 @click.group(
-    cls=Commands, commands=[*serving.COMMANDS, *projects.COMMANDS, *loop.COMMANDS, *files.COMMANDS, *shinra.COMMANDS]
+    cls=Commands,
+    commands=[
+        *serving.COMMANDS,
+        *projects.COMMANDS,
+        *loop.COMMANDS,
+        *files.COMMANDS,
+        *adaptation.COMMANDS,
+        *shinra.COMMANDS,
+    ],
 )
 @click.version_option(package_name="kenmei")
 def main() -> None:

@@ -22,10 +22,11 @@ min_confidence = click.option("--min-confidence", type=click.FloatRange(0, 1), h
 @options.labels
 @click.option("--dev", type=FILE, help="Records to judge the fine-tuning on, instead of a share of FILE.")
 @click.option("--fine-tune/--no-fine-tune", default=None, help="[default: on a GPU, or if it takes under an hour]")
-@click.option("--method", type=click.Choice(["anchored", "bert", "fill-mask"]), help="Of the slow lane, for headings.")
+@click.option("--method", type=click.Choice(["anchored", "bert", "fill-mask"]), help="Of the slow lane.")
 @click.option("--alone", is_flag=True, default=None, help="Use that method alone, without the fast lane.")
 @click.option("--minutes", type=float, help="The most that fine-tuning may take. [default: 45]")
 @click.option("--epochs", type=POSITIVE)
+@click.option("--augment", is_flag=True, default=None, help="Fine-tune on back-translations of rare headings too.")
 @click.option("--level", type=POSITIVE, help="Roll labels up to this level of the hierarchy; the top is 1.")
 @click.option("--prefix", type=POSITIVE, help="Roll labels up to this many characters of their id.")
 @min_confidence

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kenmei.formats.fields import IDS, find
+from kenmei.labelstudio import hypertext
 
 Task = dict[str, Any]
 CANDIDATES = "_candidates"
@@ -28,16 +29,18 @@ def flatten(task: Task, controls: Iterable[str]) -> dict[str, Any]:
     fields = dict(task["data"])
     if "id" in task and find(fields, *IDS) is None:
         fields = {"id": task["id"], **fields}
+    html = fields.get(find(fields, "html") or "")
+    page = hypertext.parse(html) if isinstance(html, str) else None
     if (annotation := _accepted(task)) is not None:
         fields |= {name: [] for name in controls}
-        for name, values in _answers(annotation):
+        for name, values in _answers(annotation, page):
             fields[name] += [value for value in values if value not in fields[name]]
-    if systems := _systems(task, annotation):
+    if systems := _systems(task, annotation, page):
         fields.setdefault("systems", systems)
     return fields
 
 
-def _systems(task: Task, accepted: dict[str, Any] | None) -> dict[str, list[Any]]:
+def _systems(task: Task, accepted: dict[str, Any] | None, page: hypertext.Page | None) -> dict[str, list[Any]]:
     """Teachers for an ensemble: the spans of other models, and of the annotations that are not the accepted one."""
     predictions = (one for one in task.get("predictions") or [] if isinstance(one, dict))
     sources = {str(one.get("model_version")): one for one in predictions}
@@ -46,7 +49,7 @@ def _systems(task: Task, accepted: dict[str, Any] | None) -> dict[str, list[Any]
             user = one.get("completed_by")
             sources[f"annotator {user.get('id') if isinstance(user, dict) else user}"] = one
     return {
-        name: [value for _, values in _answers(source) for value in values if isinstance(value, dict)]
+        name: [value for _, values in _answers(source, page) for value in values if isinstance(value, dict)]
         for name, source in sources.items()
         if not name.startswith("kenmei") and all(item.get("type") in _SPANS for item in source.get("result") or [])
     }
@@ -62,7 +65,8 @@ def _accepted(task: Task) -> dict[str, Any] | None:
     )
 
 
-def _answers(annotation: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+def _answers(annotation: dict[str, Any], page: hypertext.Page | None = None) -> Iterator[tuple[str, list[Any]]]:
+    """The editor counts a page's text, whereas a record's spans count its markup too."""
     for result in annotation.get("result") or []:
         kind, value = result.get("type"), result.get("value")
         if kind in ("choices", "taxonomy") and "start" not in value:  # with a start, it describes a span
@@ -70,4 +74,7 @@ def _answers(annotation: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
             yield result["from_name"].removesuffix(CANDIDATES), picks
         elif kind in _SPANS and "start" in value:
             at = value.get("globalOffsets") or value
-            yield str(result["from_name"]), [{"start": at["start"], "end": at["end"], "label": x} for x in value[kind]]
+            start, end = at["start"], at["end"]
+            if page and "globalOffsets" in value and 0 <= start < end <= len(page.text):
+                start, end = page.source(start, end)
+            yield str(result["from_name"]), [{"start": start, "end": end, "label": label} for label in value[kind]]

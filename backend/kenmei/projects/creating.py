@@ -81,9 +81,7 @@ def editor_url(settings: Settings, store: Store, number: int | str) -> str:
 def _check_server(settings: Settings, store: Store) -> None:
     url = settings.own_url
     if not re.search(r"[.:]|^localhost$", httpx.URL(url).host):
-        raise KenmeiError(
-            f"Label Studio sends no events to {url}: its host has no dot. Use one like kenmei.internal."
-        )
+        raise KenmeiError(f"Label Studio sends no events to {url}: its host has no dot. Use one like kenmei.internal.")
     try:
         instance = httpx.get(f"{url}/health", timeout=10, trust_env=False).json()["instance"]
     except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
@@ -119,7 +117,7 @@ def _connect(settings: Settings, client: LabelStudio, number: int, extra: Json) 
         client.call("POST", "/api/ml/", body)
     except LabelStudioError as error:
         advice = (
-            "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false, which a local backend needs."
+            "For a local backend, start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
             if error.status == 403
             else "Check that it can reach that address (--url), and that KENMEI_SECRET here is the server's."
         )

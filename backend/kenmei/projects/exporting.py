@@ -8,6 +8,7 @@ from kenmei.formats.result import Result
 from kenmei.labelstudio.config import RECORD_ID, is_own_key
 from kenmei.labelstudio.results import read_example
 from kenmei.loop.plan import Plan
+from kenmei.pages import Body
 from kenmei.store.annotations import answers
 from kenmei.store.database import Store
 from kenmei_models.example import Suggestion
@@ -32,7 +33,11 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
             if not is_own_key(key) and key != RECORD_ID
         }
         examples = {job: read_example(job, answer.data, answer.result) for job in jobs}
-        spanned = [job for job in jobs if job.kind == "spans"]
+        bodies = {
+            job: Body(job.sources[0].raw(answer.data), job.sources[0].page(answer.data))
+            for job in jobs
+            if job.kind == "spans"
+        }
         yield Result(
             Record(record_id, fields if find(fields, *IDS) else {"id": record_id} | fields, f"task {answer.task}"),
             headings={
@@ -40,7 +45,7 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
                 for job in jobs
                 if job.kind != "spans"
             },
-            spans={job.name: examples[job].spans for job in spanned},
-            text=examples[(spanned or jobs)[0]].text,
+            spans={job.name: body.as_given(examples[job].spans) for job, body in bodies.items()},
+            text=next((body.given for body in bodies.values()), jobs[0].text(answer.data)),
             reviewed=True,
         )

@@ -31,7 +31,8 @@ class Network(torch.nn.Module):
 
     def __init__(self, name: str, *, depth: float = 1.0, trainable: bool = False, masked: bool = False) -> None:
         super().__init__()
-        tokenizer, self.body = _load(name, torch.float32 if trainable else compute_dtype(), masked=masked)
+        dtype = torch.float32 if trainable else compute_dtype()
+        tokenizer, self.body = load_pretrained(name, dtype, AutoModelForMaskedLM if masked else AutoModel)
         self.tokenizer = Tokenizer(tokenizer)
         self.head: torch.nn.Module = torch.nn.Identity()
         config = self.body.config
@@ -49,9 +50,9 @@ class Network(torch.nn.Module):
         return next(module for module in self.body.modules() if isinstance(module, torch.nn.ModuleList))
 
     @classmethod
-    def for_fine_tuning(cls, name: str) -> "Network":
+    def for_fine_tuning(cls, name: str, *, masked: bool = False) -> "Network":
         """On a CPU, a step takes half as long without dropout and with the lowest layers left as they are."""
-        network = cls(name, trainable=True)
+        network = cls(name, trainable=True, masked=masked)
         if device().type == "cpu":
             network.body.set_attn_implementation("eager")
             network.body.requires_grad_(False)
@@ -63,11 +64,7 @@ class Network(torch.nn.Module):
 
     @cached_property
     def identity(self) -> str:
-        """Changes with the weights, whatever the folder or hub name."""
-        digest = hashlib.blake2b(digest_size=8)
-        for parameter in self.parameters():
-            digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
-        return digest.hexdigest()
+        return identity(self)
 
     def _inputs(self, rows: Sequence[Ids]) -> dict[str, torch.Tensor]:
         prefix, suffix = self.tokenizer.prefix, self.tokenizer.suffix
@@ -142,13 +139,19 @@ def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _load(name: str, dtype: torch.dtype, *, masked: bool) -> tuple[Any, Any]:
+def identity(module: torch.nn.Module) -> str:
+    """Changes with the weights, whatever the folder or hub name."""
+    digest = hashlib.blake2b(digest_size=8)
+    for parameter in module.parameters():
+        digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def load_pretrained(name: str, dtype: torch.dtype, auto_class: Any) -> tuple[Any, Any]:
     """A model that is on this machine is used as it is, so it never changes by itself and needs no network."""
     loaders: list[Callable[..., Any]] = [
         lambda **where: AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where),
-        lambda **where: (AutoModelForMaskedLM if masked else AutoModel).from_pretrained(
-            name, dtype=dtype, trust_remote_code=False, **where
-        ),
+        lambda **where: auto_class.from_pretrained(name, dtype=dtype, trust_remote_code=False, **where),
     ]
     try:
         try:

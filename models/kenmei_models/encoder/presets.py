@@ -8,6 +8,7 @@ from typing import Literal
 log = logging.getLogger(__name__)
 
 Preset = Literal["japanese", "multilingual"]
+TRANSLATOR = "facebook/m2m100_418M"  # in every preset
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,21 @@ class Pretrained:
 
     encoder: str  # reads tokens: spans and fine-tuning
     embedder: str  # turns a text into one vector: headings
+
+    @property
+    def tuned_from(self) -> str:
+        return self.encoder
+
+
+@dataclass(frozen=True)
+class Adapted(Pretrained):
+    """For one fine-tuning, which starts from an adapted encoder while the fast lane keeps the plain one."""
+
+    folder: str
+
+    @property
+    def tuned_from(self) -> str:
+        return self.folder
 
 
 PRESETS: dict[Preset, Pretrained] = {

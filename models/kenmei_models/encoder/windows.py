@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kenmei_models.encoder.network import Network
+from kenmei_models.encoder.network import Ids, Network
 
 WINDOW = 254
 
@@ -17,9 +17,9 @@ class Window(NamedTuple):
     owned: slice  # within `seen`
 
 
-def windows(length: int, network: Network) -> list[Window]:
+def windows(length: int, network: Network, prompt: Ids = ()) -> list[Window]:
     """Every token is owned once, by a window that gives it context on both sides."""
-    size = min(WINDOW, network.max_tokens)
+    size = min(WINDOW, network.max_tokens - len(prompt))
     margin = size // 8
     result = []
     done = 0
@@ -32,10 +32,10 @@ def windows(length: int, network: Network) -> list[Window]:
     return result
 
 
-def read_tokens(network: Network, texts: Sequence[str]) -> list[np.ndarray]:
-    """The network's output for each token of each text."""
+def read_tokens(network: Network, texts: Sequence[str], prompt: Ids = ()) -> list[np.ndarray]:
+    """The network's output for each token of each text. The prompt is put before every window."""
     all_ids = [network.tokenizer.tokens(text).ids for text in texts]
-    cuts = [windows(len(ids), network) for ids in all_ids]
-    rows = [ids[window.seen] for ids, cut in zip(all_ids, cuts, strict=True) for window in cut]
-    outputs = iter(network.read(rows, pooled=False))
+    cuts = [windows(len(ids), network, prompt) for ids in all_ids]
+    rows = [[*prompt, *ids[window.seen]] for ids, cut in zip(all_ids, cuts, strict=True) for window in cut]
+    outputs = (output[len(prompt) :] for output in network.read(rows, pooled=False))
     return [np.concatenate([next(outputs)[window.owned] for window in cut]) if cut else np.zeros(0) for cut in cuts]

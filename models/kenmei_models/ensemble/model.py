@@ -132,7 +132,6 @@ def train_ensemble(
 
     combiner: Combiner | None = None
     if method == "stack":
-        _warn_of_memory(judged)
         combiner = Stacker.fit(judged, encoders)
     if method in ("stack", "pde"):
         student.distil(corpus, budget(0, 0.6))
@@ -158,7 +157,7 @@ def _corpus(documents: Sequence[Document], characters: int) -> list[Document]:
 
 
 def _default(documents: Sequence[Document], judged: Sequence[Document]) -> Method:
-    if _accepted(judged) >= MIN_ACCEPTED and _proposes(judged):
+    if _accepted(judged) >= MIN_ACCEPTED and _proposes(judged) and not _has_memorised(judged):
         return "stack"
     return "pde" if _accepted(documents) >= MIN_ACCEPTED else "majority"
 
@@ -171,12 +170,14 @@ def _proposes(documents: Sequence[Document]) -> bool:
     return any(spans for document in documents for spans in document.systems.values())
 
 
-def _warn_of_memory(judged: Sequence[Document]) -> None:
+def _has_memorised(judged: Sequence[Document]) -> bool:
     """The stacker trusts a teacher as far as it is right here, which misleads if it was trained on these spans."""
     for teacher in teachers_of(judged):
         read = [document for document in judged if teacher in document.systems]
         if (reached := f1(span_counts((document.systems[teacher] for document in read), gold(read)))) > SUSPECT_F1:
-            log.warning("%s has F1 %.2f on the labelled records. If it learnt from them, use pde.", teacher, reached)
+            log.info("%s has F1 %.2f on the labelled records, so it may have learnt from them.", teacher, reached)
+            return True
+    return False
 
 
 def _check(documents: Sequence[Document], judged: Sequence[Document], method: Method, tuned_share: float) -> None:

@@ -64,7 +64,7 @@ class SpanModel:
                     if label in labels:
                         slow[:, labels.index(label)] = slow_logits[row][:, column]
             bonus = self.memory.bonus(text, offsets, labels)
-            result.append((offsets, fast + bonus, slow + bonus))
+            result.append((offsets, fast + bonus, slow if self.options.alone else slow + bonus))
         return result
 
     def _decode(self, lanes: Lanes, share: float) -> list[Span]:
@@ -82,7 +82,7 @@ class SpanModel:
     def fine_tune(
         self, examples: Sequence[Example], held_out: Sequence[Example], budget: Budget
     ) -> tuple[Tagger, History]:
-        return fine_tune(self.encoders.names.encoder, examples, held_out, budget)
+        return fine_tune(self.encoders.names.tuned_from, examples, held_out, budget, self.options.method == "bert")
 
     def trial(self, tuned: Tagger | None, reserve: Sequence[Example]) -> tuple[Tagger | None, np.ndarray]:
         """The network with its share fitted to the reserve, and each record's counts with that share cross-fitted."""

@@ -83,7 +83,9 @@ class Fusion(torch.nn.Module):
             linear = STIFFNESS * self.change.square().sum() + 3 * self.gain**2 + self.shift**2 / 2
             return loss + linear + HIDDEN_STIFFNESS * hidden
 
-        _minimise(ranking_loss, [weight for weight in self.parameters() if weight is not self.calibration], len(features))
+        _minimise(
+            ranking_loss, [weight for weight in self.parameters() if weight is not self.calibration], len(features)
+        )
         scores = self._scores(prior, standard).detach()
 
         def calibration_loss() -> torch.Tensor:

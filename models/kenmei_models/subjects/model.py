@@ -202,7 +202,8 @@ class HeadingModel:
         if self.options.method == "fill-mask":
             return Blend(FillMask(self.encoders.names.encoder), new_fusion()), History((), 0)
         usable = self._usable(examples), self._usable(held_out)
-        classifier, history = fine_tune(self.encoders.names, self.index, self._method, *usable, budget)
+        names = replace(self.encoders.names, encoder=self.encoders.names.tuned_from)
+        classifier, history = fine_tune(names, self.index, self._method, *usable, budget)
         return Blend(classifier, new_fusion()), history
 
     def trial(self, blend: Blend | None, reserve: Sequence[Example]) -> tuple[Blend | None, np.ndarray]:
@@ -256,5 +257,13 @@ class HeadingModel:
         frequent = Frequent(**safetensors.numpy.load_file(folder / "frequent.safetensors"))
         accepted = Accepted(index, examples, encoders)
         return cls(
-            state["kind"], encoders, options, accepted, frequent, fusion, state["threshold"], state["least_support"], frozenset(examples)
+            state["kind"],
+            encoders,
+            options,
+            accepted,
+            frequent,
+            fusion,
+            state["threshold"],
+            state["least_support"],
+            frozenset(examples),
         )

@@ -1,0 +1,1 @@
+"""Making more of a collection: adapting an encoder to its texts, and paraphrasing its records."""

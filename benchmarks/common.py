@@ -1,5 +1,6 @@
 """What the benchmarks share. Import it first: it sets up threads before NumPy and torch load."""
 
+import statistics
 from pathlib import Path
 
 from kenmei import runtime
@@ -19,6 +20,10 @@ def records(folder: str, split: str) -> list[dict]:
 
 def settings_of(assignments: list[str]) -> dict[str, str]:
     return {"preset": "multilingual"} | dict(assignment.split("=") for assignment in assignments)
+
+
+def spread(scores: list[float]) -> str:
+    return f"{statistics.mean(scores):.3f} ± {statistics.pstdev(scores):.3f}"
 
 
 def print_row(*cells: object, header: bool = False) -> None:

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
-from common import BUILDINGS, DATA, SECTIONS, print_row, records
+from common import BUILDINGS, DATA, SECTIONS, print_row, records, spread
 
 import kenmei
 from kenmei_models.order import LINE, heading_doubt, line_up, span_doubt
@@ -78,9 +78,7 @@ def main(*names: str) -> None:
                     scores.setdefault((count, is_useful), []).append(taught.evaluate(test)[study.measure])
         for count in study.counts + study.random_counts:
             both = (scores.get((count, is_useful)) for is_useful in (False, True))
-            print_row(
-                name, study.measure, count, *(found and f"{np.mean(found):.3f} ± {np.std(found):.3f}" for found in both)
-            )
+            print_row(name, study.measure, count, *(found and spread(found) for found in both))
 
 
 if __name__ == "__main__":

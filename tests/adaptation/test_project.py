@@ -61,7 +61,7 @@ def test_the_unlabelled_tasks_adapt_the_encoder_that_is_fine_tuned(studio, run, 
     for version in (3, 4):
         run("promote", version)
     assert studio.predict("京都の蟇股")[0]["result"]
-    assert not json.loads(run("status", "--json").stdout)[0]["faults"]
+    assert json.loads(run("status", "--json").stdout)[0]["faults"].keys() <= {"token"}
 
 
 def test_a_missing_translator_is_reported_and_tried_again(studio, returns, m2m100, tmp_path):

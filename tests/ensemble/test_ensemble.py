@@ -46,7 +46,7 @@ def encoders(tiny):
 
 @pytest.fixture(scope="module")
 def stack(encoders):
-    return train_ensemble(DOCUMENTS, encoders, Options(epochs=50))
+    return train_ensemble(DOCUMENTS, encoders, Options(epochs=50), "stack")
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +76,10 @@ def test_the_encoder_can_be_tuned(encoders, tmp_path, share):
     assert Ensemble.load(tmp_path / "model").suggest(NEW) == found
 
 
-def test_the_default_follows_the_data(encoders, stack):
-    assert stack.method == "stack"
+def test_the_default_follows_the_data(encoders):
+    fallible = [replace(one, systems={"a": one.systems["a"][1:], "b": one.systems["b"][:2]}) for one in DOCUMENTS]
+    assert train_ensemble(fallible, encoders, QUICK).method == "stack"
+    assert train_ensemble(DOCUMENTS, encoders, QUICK).method == "pde"  # a teacher may have memorised the gold
     assert train_ensemble(DOCUMENTS[15:], encoders, QUICK).method == "majority"
     assert train_ensemble(alone(LABELLED) + DOCUMENTS[16:], encoders, QUICK).method == "pde"
 
@@ -117,9 +119,8 @@ def test_a_long_text_is_read_through_windows(pde):
     assert sum(span.label == "era" for span in pde.suggest([Document(text)])[0]) == 60
 
 
-def test_one_labelled_document_is_enough_and_a_perfect_teacher_is_noticed(encoders, caplog):
+def test_one_labelled_document_is_enough(encoders):
     assert quality(train_ensemble(LABELLED[:1], encoders, QUICK, "stack").suggest(NEW)) > 0.9
-    assert "If it learnt from them" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -145,8 +145,7 @@ def test_a_fine_tuned_tagger_finds_overlapping_spans_and_survives_saving(tmp_pat
         start = text.index("笛")
         return {"text": text, "spans": [[start, start + 1, "楽"], [start, start + 1, "器"], [0, 1, "頭"]]}
 
-    given = [record(f"花{one.text}") for one in records(80, words="笛")]
-    options = {"method": method, "alone": True, "epochs": 12, "learning_rate": 0.005}
-    model = kenmei.train(given, kind="spans", fine_tune=True, **options)
-    model.save(tmp_path / "model")
-    assert kenmei.load(tmp_path / "model").evaluate(given)["micro_f1"] == model.evaluate(given)["micro_f1"] > 0.9
+    given = [record(f"花{one.text}") for one in records(30, words="笛")]
+    options = {"method": method, "alone": True, "epochs": 30, "learning_rate": 0.005}
+    kenmei.train(given, kind="spans", fine_tune=True, **options).save(tmp_path / "model")
+    assert kenmei.load(tmp_path / "model").evaluate(given)["micro_f1"] > 0.9

@@ -27,7 +27,7 @@ def wording_fault(source: str, abroad: str, back: str, known: Container[str]) ->
         return "copied"
     if len(_trigrams(back)) / len(back) < MIN_VARIETY * len(_trigrams(source)) / len(source):
         return "degenerate"
-    if len(_trigrams(back) ^ _trigrams(abroad)) < len(_trigrams(back) ^ _trigrams(source)):
+    if len(_trigrams(back) & _trigrams(abroad)) > len(_trigrams(back) & _trigrams(source)):
         return "not translated back"
     return None
 

@@ -4,7 +4,7 @@ demo: .venv/installed
 	@.venv/bin/kenmei demo $(OPTIONS)
 
 test: .venv/installed-dev
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

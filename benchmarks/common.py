@@ -1,7 +1,17 @@
 """What the benchmarks share. Import it first: it sets up threads before NumPy and torch load."""
 
+import os
+import socket
 import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import httpx
 
 from kenmei import runtime
 
@@ -16,6 +26,41 @@ def records(folder: str, split: str) -> list[dict]:
     from kenmei.formats.records import read_records
 
     return [record.fields for record in read_records(DATA / folder / f"{split}.jsonl.gz")]
+
+
+@contextmanager
+def new_home() -> Iterator[Path]:
+    """Empty but for the cache of kept vectors: those of vocabularies and accepted records."""
+    from kenmei.settings import Settings
+
+    (cache := Settings.load().cache.parent).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "cache").symlink_to(cache)
+        yield Path(home)
+
+
+@contextmanager
+def listening(*arguments: object, **variables: str) -> Iterator[tuple[httpx.Client, subprocess.Popen, float]]:
+    """Runs Python with a free port as its last argument. Gives a client, the process and the seconds to /health."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=100)
+    command, start = [sys.executable, *map(str, arguments), str(port)], time.monotonic()
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    http.get("/health")
+                    break
+                time.sleep(0.02)
+            yield http, server, time.monotonic() - start
+        finally:
+            server.terminate()
+
+
+def serving(home: Path):
+    arguments = "-m", "kenmei", "serve", "--preset", "multilingual", "--port"
+    return listening(*arguments, KENMEI_HOME=str(home), KENMEI_AUTO_TRAIN="false")
 
 
 def settings_of(assignments: list[str]) -> dict[str, str]:

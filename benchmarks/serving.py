@@ -3,19 +3,12 @@
 python benchmarks/serving.py
 """
 
-import os
-import socket
-import subprocess
-import sys
-import tempfile
 import time
-from contextlib import suppress
 from itertools import count
-from pathlib import Path
 
 import httpx
 import numpy as np
-from common import BUILDINGS, DATA, print_row, records
+from common import BUILDINGS, DATA, new_home, print_row, records, serving
 
 from kenmei.formats.vocabularies import read_vocabulary
 from kenmei.labelstudio import messages
@@ -91,11 +84,7 @@ def measure(http: httpx.Client, store: Store) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-        free.close()
-        (cache := Settings.load().cache.parent).mkdir(parents=True, exist_ok=True)
-        Path(home, "cache").symlink_to(cache)
+    with new_home() as home:
         store = Store(Settings.load(home=home))
         ensure_config(store, "1", CONFIG)
         known = (records(BUILDINGS, "train") + records(BUILDINGS, "dev"))[:ANNOTATIONS]
@@ -105,23 +94,8 @@ def main() -> None:
         ]
         with store.write("1") as (db, project):
             put_listing(db, project, tasks, time.time())
-        command = [sys.executable, "-m", "kenmei", "serve", "--port", str(port), "--preset", "multilingual"]
-        environment = os.environ | {"KENMEI_HOME": home, "KENMEI_AUTO_TRAIN": "false"}
-        with subprocess.Popen(command, env=environment) as server:
-            http, start = (
-                httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=100),
-                time.monotonic(),
-            )
-            try:
-                while server.poll() is None:
-                    with suppress(httpx.ConnectError):
-                        http.get("/health")
-                        break
-                    time.sleep(0.02)
-                print(f"/health answers {time.monotonic() - start:.1f} s after launch.")
-                measure(http, store)
-            finally:
-                server.terminate()
+        with serving(home) as (http, _, _):
+            measure(http, store)
 
 
 if __name__ == "__main__":

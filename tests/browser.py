@@ -59,6 +59,7 @@ class Desk:
 
     def clear_subjects(self):
         remove = self.page.locator(".ant-select-selection-item-remove")
+        remove.first.wait_for()
         for count in reversed(range(remove.count())):
             remove.first.click()
             expect(remove).to_have_count(count)

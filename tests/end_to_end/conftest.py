@@ -25,6 +25,7 @@ class Demo:
         self.url, self.kenmei_url = f"http://127.0.0.1:{self.studio_port}", f"http://127.0.0.1:{self.port}"
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("KENMEI_")}
         self.environment |= {"KENMEI_HOME": str(home), "KENMEI_PORT": str(self.port), "KENMEI_PRESET": "multilingual"}
+        self.environment["KENMEI_EPOCHS"] = "4"
 
     def start(self):
         environment = os.environ.get("LABEL_STUDIO_ENV", ROOT / ".venv/label-studio")
@@ -71,7 +72,7 @@ class Demo:
         return [item["value"] for one in own for item in one.result if item["from_name"] == name]
 
     def wait_for_pool(self, project):
-        wait_for(lambda: all(task.predictions or task.annotations for task in self.tasks(project)), 180)
+        wait_for(lambda: all(task.predictions or task.annotations for task in self.tasks(project)), 180, pause=2)
 
 
 @pytest.fixture(scope="module")

@@ -30,7 +30,7 @@ def test_a_correction_changes_a_task_that_was_predicted_before(demo, desk):
     foreign = demo.api.call("POST", "/api/predictions/", {"task": BOX_TRAP, "result": [], "model_version": "other"})
     demo.api.call("PATCH", f"/api/tasks/{BOX_TRAP}/", {"data": demo.task(DEMO, BOX_TRAP).data | {"shelf": "B-12"}})
     desk.open_task(DEMO, BOX_TRAP)
-    assert "漁業" not in desk.subjects.all_inner_texts()
+    expect(desk.subjects).to_have_text(["木竹工"])
 
     desk.open_task(DEMO, ROUND_TRAP)
     desk.clear_subjects()
@@ -136,7 +136,7 @@ def test_the_gate_rejects_then_promotes_and_rollback_restores(demo, desk, tmp_pa
         (tmp_path / "animals.json").write_text(json.dumps(records))
         project = demo.init(tmp_path / "animals.json", "--kind", "class")
         desk.start_training(project)
-        return project, wait_for(lambda: demo.status(project)["versions"], 400)[0]
+        return project, wait_for(lambda: demo.status(project)["versions"], 400, pause=3)[0]
 
     _, version = trained([record(number) | {"labels": draw.choice(animals)} for number in range(280)])
     assert version["state"] == "held"

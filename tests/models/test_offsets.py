@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import logsumexp
+from transformers import AutoTokenizer
 
 from kenmei_models.encoder.network import Network
 from kenmei_models.encoder.windows import read_tokens, windows
 from kenmei_models.example import Example, Span
 from kenmei_models.spans import crf
 from kenmei_models.spans.tags import Scheme, covered
+from kenmei_models.text.normalize import normalize
 from kenmei_models.text.phrases import find_phrases, words
 
 TRAPS = [
@@ -99,3 +101,25 @@ def test_the_crf_agrees_with_trying_every_tagging(logits):
         wanted = ((label, 0), *[(label, 1)] * (last - start))
         has = [one[start : last + 1] == wanted and one[last + 1 : last + 2] != ((label, 1),) for one in valid]
         assert score == pytest.approx(np.exp(logsumexp(scores[has]) - logsumexp(scores)), abs=1e-3)
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_split(tiny):
+    network, rows = Network(tiny.encoder), [[10 + place] * place for place in range(1, 8)]
+    whole = network.read(rows, pooled=False)
+
+    def two_at_most(_, given):
+        if len(given[0]) > 2:
+            raise torch.OutOfMemoryError
+
+    network.register_forward_pre_hook(two_at_most)
+    np.testing.assert_allclose(np.concatenate(network.read(rows, pooled=False)), np.concatenate(whole), atol=0.06)
+
+
+def test_ids_are_those_of_the_stock_tokenizer(network):
+    stock = AutoTokenizer.from_pretrained(network.body.name_or_path)
+
+    @given(st.text("京都時代の茶碗ろうｶﾞ㈱ 。aB1𠮷"))
+    def check(text):
+        assert network.tokenizer.ids([text]) == [stock(normalize(text), add_special_tokens=False)["input_ids"]]
+
+    check()

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from backend import CONFIG
+from backend import CONFIG, choices
 from kenmei.cli import main
 
 SETUP = {"project": "1.1", "schema": CONFIG}
@@ -28,3 +28,12 @@ def test_a_secret_guards_everything_but_health(start):
 def test_other_sites_cannot_use_the_browser_to_reach_it(studio, header):
     assert studio.http.post("/setup", json=SETUP, headers=header).status_code == 403
     assert studio.http.get("/", headers=header).status_code == 403
+
+
+def test_metrics_need_the_secret_and_tell_each_project_s_state(start):
+    studio = start()
+    studio.submit(1, "茶碗", choices("subjects", "h1"))
+    lines = studio.http.get("/metrics").text.splitlines()
+    assert f'kenmei_annotations{{project="{studio.key}"}} 1.0' in lines
+    assert 'kenmei_request_seconds_count{route="/webhook",status="200"} 1.0' in lines
+    assert start(secret="sesame").http.get("/metrics").status_code == 401

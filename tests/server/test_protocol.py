@@ -1,6 +1,7 @@
 import json
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -187,3 +188,10 @@ def test_recorded_bodies_are_handled_and_their_secrets_kept_nowhere(studio, shar
     assert accepted_after(*list(wire)) == []
     assert "PLACEHOLDER" not in caplog.text
     assert not [file for file in home.rglob("*") if file.is_file() and b"PLACEHOLDER" in file.read_bytes()]
+
+
+def test_concurrent_requests_get_their_own_answers(studio):
+    texts = ["陶磁器", "漁業", "仮面", "音楽", "農業", None] * 3
+    with ThreadPoolExecutor(len(texts)) as pool:
+        answers = pool.map(lambda text: studio.predict(text)[0], texts)
+    assert [answer and ticks(answer) for answer in answers] == [["h1"], ["h2"], ["h3"], ["h4"], ["h5"], []] * 3

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kenmei import runtime
-from kenmei.cli import adaptation, files, loop, projects, serving, shinra
+from kenmei.cli import adaptation, backup, files, loop, projects, serving, shinra
 from kenmei_models.errors import KenmeiError
 
 
@@ -33,6 +33,7 @@ class Commands(click.Group):
         *serving.COMMANDS,
         *projects.COMMANDS,
         *loop.COMMANDS,
+        *backup.COMMANDS,
         *files.COMMANDS,
         *adaptation.COMMANDS,
         *shinra.COMMANDS,

@@ -9,6 +9,7 @@ from typing import Any
 from kenmei.labelstudio.messages import Json
 from kenmei.loop.advice import Advice, advise, echo
 from kenmei.loop.learner import Learner, State
+from kenmei.loop.merger import Merger
 from kenmei.loop.plan import Plan
 from kenmei.loop.pool import Pool
 from kenmei.settings import Settings
@@ -22,6 +23,7 @@ ACTIVE_DAYS = 30  # projects unused for longer load when they are asked for
 PATIENCE = 10  # seconds to wait for the latest correction, when there is a model to answer with
 CHUNK_TASKS = 256
 CHUNK_CHARACTERS = 12_000
+SHORT_TASK = 2000  # characters; a longer one would keep the other cataloguers waiting
 
 
 class Engine:
@@ -29,6 +31,7 @@ class Engine:
         self._settings = settings
         self._store = Store(settings)
         self._learners: dict[str, tuple[Learner, threading.Event]] = {}
+        self._queues: dict[str, Merger[Json, Advice | None]] = {}
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -64,6 +67,12 @@ class Engine:
             if key not in self._learners:
                 learner, wake = self._learners[key] = Learner(self._store, self._settings, key), threading.Event()
 
+                def advise_all(tasks: list[Json]) -> list[Advice | None]:
+                    assert learner.state
+                    return advise(learner.state, tasks)
+
+                self._queues[key] = Merger(advise_all)
+
                 def follow() -> None:
                     if wake.wait(TICK):
                         wake.clear()
@@ -98,16 +107,23 @@ class Engine:
                 return [None] * len(tasks)
             learner.changed.wait_for(reached(project.revision), min(PATIENCE, (deadline - time.monotonic()) / 2))
         assert learner.state
-        advice = _advise_until(learner.state, data, deadline)
+        if len(data) == 1 and _size(learner.state, data[0]) <= SHORT_TASK:
+            advice = [self._queues[key].answer(data[0])]
+        else:
+            advice = _advise_until(learner.state, data, deadline)
         if len(tasks) == 1 and advice[0]:
             remember_shown(self._store, key, tasks[0], advice[0].result)
         return [{"result": one.result, "score": one.certainty} if one else None for one in advice]
 
 
+def _size(state: State, data: Json) -> int:
+    sources = {source for job in state.plan.config.jobs for source in job.sources}
+    return sum(len(source.raw(data)) for source in sources)
+
+
 def _advise_until(state: State, data: list[Json], deadline: float) -> list[Advice | None]:
     """The shortest first, so that a few long texts cannot use up the time of many."""
-    sources = {source for job in state.plan.config.jobs for source in job.sources}
-    sizes = [sum(len(source.raw(one)) for source in sources) for one in data]
+    sizes = [_size(state, one) for one in data]
     waiting = sorted(range(len(data)), key=sizes.__getitem__, reverse=True)
     advice: list[Advice | None] = [None] * len(data)
     pace = 0.0  # seconds a character

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from kenmei.server import access, editor, protocol, status
+from kenmei.server import access, editor, metrics, protocol, status
 from kenmei.service import Service
 from kenmei.settings import explain
 from kenmei_models.errors import KenmeiError
@@ -22,7 +22,7 @@ def create_app(service: Service) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_MB * 2**20
     access.protect(app, service.settings)
-    for routes in (protocol, editor, status):
+    for routes in (protocol, editor, status, metrics):
         app.register_blueprint(routes.blueprint(service))
 
     @app.errorhandler(Exception)

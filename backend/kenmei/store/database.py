@@ -19,13 +19,14 @@ from kenmei.settings import Settings
 from kenmei.store.tables import Instance, Note, Project
 from kenmei_models.errors import KenmeiError
 
+DATABASE = "kenmei.sqlite"
 LEASE_SECONDS = 120
 
 
 class Store:
     def __init__(self, settings: Settings) -> None:
         settings.home.mkdir(0o700, parents=True, exist_ok=True)
-        file = settings.home / "kenmei.sqlite"
+        file = settings.home / DATABASE
         url = settings.database_url.get_secret_value() if settings.database_url else f"sqlite:///{file}"
         self.engine = create_engine(url, pool_size=8, max_overflow=-1, pool_pre_ping=True, hide_parameters=True)
         if self.engine.dialect.name == "sqlite":
@@ -49,6 +50,12 @@ class Store:
 
     def read(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
+
+    def snapshot(self) -> Connection:
+        """A connection whose reads all see one moment, as SQLite's do anyway."""
+        if self.engine.dialect.name == "sqlite":
+            return self.engine.connect()
+        return self.engine.connect().execution_options(isolation_level="REPEATABLE READ")
 
     @contextmanager
     def write(self, key: str) -> Iterator[tuple[Session, Project]]:

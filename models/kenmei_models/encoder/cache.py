@@ -1,14 +1,17 @@
 """Remembered outputs of frozen networks."""
 
 import hashlib
+import logging
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache
+
+log = logging.getLogger(__name__)
 
 MEMORY_BYTES = 128 * 2**20
 _CHUNK = 2048
@@ -56,16 +59,27 @@ class VectorCache:
         return len(keys) - len(self._read(keys))
 
     def _read(self, keys: list[bytes]) -> dict[bytes, bytes]:
-        if not (self._file and keys):
-            return {}
-        with closing(_connect(self._file)) as db:
-            rows = (db.execute("SELECT key, data FROM vectors WHERE key = ?", (key,)).fetchone() for key in keys)
-            return dict(row for row in rows if row)
+        if self._file and keys:
+            with _optional(self._file), closing(_connect(self._file)) as db:
+                rows = (db.execute("SELECT key, data FROM vectors WHERE key = ?", (key,)).fetchone() for key in keys)
+                return dict(row for row in rows if row)
+        return {}
 
     def _write(self, rows: dict[bytes, bytes]) -> None:
         if self._file and rows:
-            with closing(_connect(self._file)) as db, db:
+            with _optional(self._file), closing(_connect(self._file)) as db, db:
                 db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows.items())
+
+
+@contextmanager
+def _optional(file: Path) -> Iterator[None]:
+    """The work goes on without a file that cannot be used. A damaged one is begun again."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, OSError) as error:
+        log.warning("The cache %s failed (%s), so vectors are computed again.", file, error)
+        if getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            file.unlink(missing_ok=True)
 
 
 def _key(network: str, text: str) -> bytes:

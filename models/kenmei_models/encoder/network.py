@@ -99,10 +99,19 @@ class Network(torch.nn.Module):
         outputs: dict[int, np.ndarray] = {}
         with torch.inference_mode():
             for batch in batches([len(row) for row in rows], 65_536 if device().type == "cuda" else 2048):
-                result = self([rows[index] for index in batch], pooled=pooled).float().cpu().numpy()
-                for index, output in zip(batch, result, strict=True):
-                    outputs[index] = output if pooled else output[: len(rows[index])]
+                outputs.update(zip(batch, self._read_batch([rows[index] for index in batch], pooled), strict=True))
         return [outputs[index] for index in range(len(rows))]
+
+    def _read_batch(self, rows: Sequence[Ids], pooled: bool) -> list[np.ndarray]:
+        """A batch that does not fit in the GPU's memory is halved."""
+        try:
+            result = self(rows, pooled=pooled).float().cpu().numpy()
+            return [output if pooled else output[: len(row)] for row, output in zip(rows, result, strict=True)]
+        except torch.OutOfMemoryError:
+            if len(rows) == 1:
+                raise
+        half = len(rows) // 2
+        return [*self._read_batch(rows[:half], pooled), *self._read_batch(rows[half:], pooled)]
 
     def frozen(self) -> "Network":
         """After training: the same network in the precision that it is served in."""

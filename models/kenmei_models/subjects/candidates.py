@@ -19,7 +19,7 @@ from kenmei_models.subjects.vocabulary import Vocabulary
 
 CANDIDATES = 100
 OVERALL = ("meaning_nearest", "ngram_centroid", "ngram_title", "frequency", "votes")
-CELLS = 1_000_000  # records times names that are scored at once
+CELLS = 4_000_000  # records times names that are scored at once; a heading counts as four names
 
 
 class Index:
@@ -41,7 +41,7 @@ class Index:
         return sparse.csr_array((np.ones(len(columns), np.float32), columns, ends), (len(rows), len(self.vocabulary)))
 
     def batches(self, count: int) -> list[np.ndarray]:
-        size = min(max(CELLS // len(self.names.texts), 8), 256)
+        size = min(max(CELLS // max(len(self.names.texts), 4 * len(self.vocabulary)), 8), 256)
         return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 

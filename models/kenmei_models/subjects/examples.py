@@ -33,25 +33,27 @@ class Neighbours:
         like_title, echo, nearest = np.zeros((3, *shape), np.float32)
         frequency = np.tile(self._frequency, (len(queries), 1))
         weights = self._index.weigh(queries.ngrams)
+        wordings = (weights @ self._index.postings).toarray()
         cosines = unit(queries.vectors - self._origin) @ self._vectors.T
         titles = np.zeros_like(cosines)  # only records with more than a title add something here
         titles[:, self._titled] = self._titles.similarities(queries.title_ngrams)
-        for row, meaning in enumerate(cosines):
-            query = slice(*weights.indptr[row : row + 2])
-            postings = self._index.postings[weights.indices[query]]
-            wording = weights.data[query] @ postings
-            near = np.union1d(_top(wording, NEIGHBOURS), _top(meaning, NEIGHBOURS // 2))
-            near = np.union1d(near, [one for one in _top(titles[row], 8) if titles[row, one] > LIKE_TITLE]).astype(int)
+        if own_rows is not None:
+            frequency -= self._labels[own_rows].toarray()
+        places = np.zeros(weights.shape[1], np.int32)
+        for row, (wording, meaning) in enumerate(zip(wordings, cosines, strict=True)):
+            alike = np.flatnonzero(titles[row] > LIKE_TITLE)
+            tops = _top(wording, NEIGHBOURS), _top(meaning, NEIGHBOURS // 2), alike[_top(titles[row, alike], 8)]
+            near = np.unique(np.concatenate(tops))
             if own_rows is not None:
                 near = near[near != own_rows[row]]
-                frequency[row] -= self._labels[own_rows[row : row + 1]].toarray()[0]
             if not len(near):
                 continue
-            labels = self._labels[near]
-            headings, columns = np.unique(labels.indices, return_inverse=True)
-            targets = sparse.csr_array((labels.data, columns, labels.indptr), (len(near), len(headings))).toarray()
-            shared = postings[:, near].toarray()
-            ngram_gram = shared.T @ shared  # n-grams outside the query count as each neighbour's own
+            owners, entries = _entries(self._labels, near)
+            headings, columns = np.unique(self._labels.indices[entries], return_inverse=True)
+            targets = np.zeros((len(near), len(headings)), np.float32)
+            targets[owners, columns] = 1
+            shared = _block(self._index.rows, near, weights.indices[slice(*weights.indptr[row : row + 2])], places)
+            ngram_gram = shared @ shared.T  # n-grams outside the query count as each neighbour's own
             np.fill_diagonal(ngram_gram, 1)
             meaning_gram = _kernel(self._vectors[near] @ self._vectors[near].T)
             wording, meaning = wording[near], _kernel(meaning[near])
@@ -79,6 +81,24 @@ class Neighbours:
             "echo": echo,
             "nearest_record": nearest,  # counted from one, for evidence
         }
+
+
+def _entries(matrix: sparse.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each stored value of some rows, the place of its row among them, and its own place in the matrix."""
+    starts = matrix.indptr[rows]
+    counts = matrix.indptr[rows + 1] - starts
+    offsets = np.repeat(starts - np.cumsum(counts) + counts, counts)
+    return np.repeat(np.arange(len(rows)), counts), offsets + np.arange(len(offsets))
+
+
+def _block(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`matrix[rows][:, columns]`, which in SciPy takes time for every column. `places` is a row of zeros to work in."""
+    owners, entries = _entries(matrix, rows)
+    places[columns] = np.arange(1, len(columns) + 1)
+    block = np.zeros((len(rows), len(columns) + 1), np.float32)
+    block[owners, places[matrix.indices[entries]]] = matrix.data[entries]
+    places[columns] = 0
+    return block[:, 1:]
 
 
 def _top(scores: np.ndarray, count: int) -> np.ndarray:

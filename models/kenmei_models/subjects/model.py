@@ -147,7 +147,8 @@ class HeadingModel:
     ) -> list[Suggestion]:
         order = np.argsort(-probabilities, kind="stable").tolist()
         positions = candidates.positions[row].tolist()
-        ids = [self.vocabulary.headings[positions[column]].id for column in order]
+        headings = self.vocabulary.headings
+        ids = [headings[positions[column]].id for column in order]
         scores = dict(zip(ids, probabilities[order].tolist(), strict=True))
         if is_blank(text) or self._is_stranger(candidates, row, order[0]):
             selected = {}

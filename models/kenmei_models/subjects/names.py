@@ -35,9 +35,15 @@ class Names:
 
     def best(self, scores: np.ndarray) -> np.ndarray:
         """From records by names to records by headings."""
+        return self._by_heading(np.maximum, scores)
+
+    def total(self, scores: np.ndarray) -> np.ndarray:
+        return self._by_heading(np.add, scores)
+
+    def _by_heading(self, operation: np.ufunc, scores: np.ndarray) -> np.ndarray:
         if len(self.texts) == len(self.counts):
             return scores
-        return np.maximum.reduceat(scores, np.cumsum(self.counts) - self.counts, axis=1)
+        return operation.reduceat(scores, np.cumsum(self.counts) - self.counts, axis=1)
 
 
 class Meaning:
@@ -64,13 +70,16 @@ class Meaning:
 
     def signals(self, records: Reading) -> Signals:
         vectors = self._standardise(records.vectors)
-        titles = self._standardise(records.title_vectors)
-        similarities = vectors @ self._vectors.T
+        titled = np.flatnonzero((records.title_vectors != records.vectors).any(axis=1))
+        similarities = np.vstack([vectors, self._standardise(records.title_vectors[titled])]) @ self._vectors.T
+        nearest, nearest_title = np.split(self._names.best(similarities), [len(records)])
+        by_title = nearest.copy()
+        by_title[titled] = nearest_title
         return {
-            "meaning_nearest": self._names.best(similarities),
-            "meaning_mass": np.log(self._names.membership @ np.exp(np.minimum(similarities, 30)).T).T,
+            "meaning_nearest": nearest,
+            "meaning_mass": np.log(self._names.total(np.exp(np.minimum(similarities[: len(records)], 30)))),
             "meaning_centroid": vectors @ self.centroids.T,
-            "meaning_title": self._names.best(titles @ self._vectors.T),
+            "meaning_title": by_title,
         }
 
 

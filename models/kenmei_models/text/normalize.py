@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import regex
 
@@ -51,12 +52,11 @@ class Aligned:
 
 def align(text: str) -> Aligned:
     """Normalise each character together with its marks, so that ｶﾞ and ㈱ map back whole."""
-    pieces: list[str] = []
-    starts: list[int] = []
-    ends: list[int] = []
-    for character in _CHARACTER.finditer(_clean(text)):
-        piece = unicodedata.normalize("NFKC", character[0])
-        pieces.append(piece)
-        starts += [character.start()] * len(piece)
-        ends += [character.end()] * len(piece)
-    return Aligned("".join(pieces), starts, ends)
+    characters = _CHARACTER.findall(_clean(text))
+    pieces = [unicodedata.normalize("NFKC", character) for character in characters]
+    normal = "".join(pieces)
+    if len(normal) == len(characters) == len(text):  # as in most texts, nothing has moved
+        return Aligned(normal, range(len(text)), range(1, len(text) + 1))
+    bounds = list(accumulate(map(len, characters), initial=0))
+    owners = [place for place, piece in enumerate(pieces) for _ in piece]
+    return Aligned(normal, [bounds[place] for place in owners], [bounds[place + 1] for place in owners])

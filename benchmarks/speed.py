@@ -1,0 +1,127 @@
+"""kenmei beside its alternatives, from raw text to ranked headings, on texts that no cache has seen.
+
+python benchmarks/speed.py [bulk] [http] [tuning]    needs: pip install -e '.[benchmark]'
+"""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+from common import BUILDINGS, CLASSES, DATA, SECTIONS, listening, new_home, print_row, records, serving
+
+import kenmei
+from kenmei.formats.vocabularies import read_vocabulary
+from kenmei.labelstudio.layout import Control, write_config
+from kenmei.projects.library import install_vocabulary
+from kenmei.settings import Settings
+from kenmei.store.database import Store
+from kenmei_models.encoder.training import Budget
+
+ALTERNATIVES = Path(__file__).with_name("alternatives.py")
+CATALOGUERS = 16
+
+
+def seconds(work, *arguments) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def distinct(folder: str, field: str, *splits: str) -> list[str]:
+    return list(dict.fromkeys(one[field] for split in splits for one in records(folder, split)))
+
+
+def names_of(model: kenmei.Cataloguer) -> torch.Tensor:
+    return torch.from_numpy(model.model.encoders.embed(model.model.index.names.texts, keep=True))
+
+
+def bulk() -> None:
+    import alternatives
+
+    tuned, options = alternatives.load(), {"preset": "multilingual", "fine_tune": False}
+    uses = {"vocabulary": DATA / BUILDINGS / "vocabulary.tsv", "kind": "class", "text": "summary"}
+    print_row("texts", "headings", "tuned (records/s)", "kenmei", "ratio", header=True)
+    for name, folder, field, splits, given in (
+        ("titles", "nacsis-ndc", "text", ("dev", "test"), {"vocabulary": DATA / SECTIONS}),
+        ("summaries", BUILDINGS, "summary", ("test",), uses),
+    ):
+        model = kenmei.train(records(folder, "train")[:1000], **given, **options)
+        names, texts = names_of(model), distinct(folder, field, *splits)
+        trial, texts = texts[:128], texts[128:1128]
+        batch = min((8, 16, 32, 128), key=lambda size: seconds(alternatives.rank, tuned, names, trial, size))
+        model.predict(trial)
+        theirs, ours = seconds(alternatives.rank, tuned, names, texts, batch), seconds(model.predict, texts)
+        rates = round(len(texts) / theirs), round(len(texts) / ours)
+        print_row(f"{len(texts)} {name}", len(model.vocabulary), *rates, f"{theirs / ours:.1f}")
+
+
+def http() -> None:
+    vocabulary, texts = read_vocabulary(DATA / CLASSES), distinct("nacsis-ndc", "text", "test")
+    config = write_config(["text"], [Control("subjects", "subjects", vocabulary)], "http://127.0.0.1/")
+
+    def measure(name: str, client, server, count: int) -> None:
+        def ask(text: str) -> None:
+            body = {"project": "1", "label_config": config, "tasks": [{"id": 1, "data": {"text": text}}]}
+            assert client.post("/predict", json=body).json()["results"][0]
+
+        ask("準備")
+        times = [seconds(ask, text) for text in texts[:count]]
+        with ThreadPoolExecutor(CATALOGUERS) as pool:
+            together = seconds(lambda: list(pool.map(ask, texts[count : 3 * count]))) if count > CATALOGUERS else None
+        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+        memory = sum(process.memory_info().rss for process in family) / 2**30
+        rates = f"{count / sum(times):.1f}", together and f"{2 * count / together:.1f}"
+        print_row(name, *(round(1000 * np.quantile(times, share)) for share in (0.5, 0.95)), *rates, f"{memory:.1f}")
+
+    with new_home() as home:
+        torch.save(
+            names_of(kenmei.train(vocabulary=vocabulary, preset="multilingual", fine_tune=False)), home / "names"
+        )
+        settings = Settings.load(home=home)
+        install_vocabulary(settings, Store(settings), vocabulary, "ndc")
+        print_row("server", "median (ms)", "95th percentile", "a second", "with 16 at once", "GB", header=True)
+        for style, count in (("shipped", 5), ("tuned", 100)):
+            with listening(ALTERNATIVES, style, home / "names") as (client, server, _):
+                measure(style, client, server, count)
+        with serving(home) as (client, server, launch):
+            setup = {"project": "1", "schema": config, "extra_params": '{"vocabulary": "ndc"}'}
+            client.post("/setup", json=setup).raise_for_status()
+            measure("kenmei", client, server, 100)
+    program = Path(sys.executable).with_name("kenmei")
+    helps = [seconds(subprocess.check_output, [program, "--help"]) for _ in range(5)]
+    print(f"\n/health answers {launch:.1f} s after launch, and --help takes {np.median(helps):.2f} s.")
+
+
+def tuning() -> None:
+    import alternatives
+
+    options = {"kind": "class", "text": "summary", "method": "bert", "alone": True, "encoder": alternatives.EMBEDDER}
+    train = records(BUILDINGS, "train")[:600]
+    start = kenmei.train(
+        train[:1], vocabulary=DATA / BUILDINGS / "vocabulary.tsv", fine_tune=False, preset="multilingual", **options
+    )
+    taught, dev = start.examples(train), start.examples(records(BUILDINGS, "dev"))[:300]
+    print_row("recipe", "epochs", "seconds", "dev accuracy", header=True)
+    took, reached = alternatives.fine_tune(taught, dev, epochs := 4)
+    print_row("the papers'", epochs, round(took), reached)
+    for epochs in range(1, 5):
+        begun = time.perf_counter()
+        tuned, _ = start.model.fine_tune(taught, [], Budget(epochs=epochs))
+        took = time.perf_counter() - begun
+        found = replace(start.model, tuned=tuned).suggest([one.text for one in dev])
+        accuracy = np.mean([best.id in one.labels for (best, *_), one in zip(found, dev, strict=True)])
+        print_row("kenmei", epochs, round(took), float(accuracy))
+        if accuracy >= reached:
+            break
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("bulk", "http", "tuning"):
+        {"bulk": bulk, "http": http, "tuning": tuning}[part]()
+        print()

@@ -1,0 +1,76 @@
+"""No acknowledged annotation is lost, and the last good model goes on serving."""
+
+import itertools
+import os
+import random
+import resource
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+import httpx
+import pytest
+
+from backend import choices, ticks
+from kenmei.settings import Settings
+from kenmei.store.annotations import answers
+from kenmei.store.database import Store
+from looping import SUBJECTS_ONLY, annotate, command, status
+from processes import descendants, free_port, serving, wait_for
+
+pytestmark = pytest.mark.usefixtures("tiny_by_default")
+
+
+def test_a_damaged_cache_is_begun_again(start, home):
+    start().submit(1, "竹のもんどり", choices("subjects", "h2"))
+    assert ticks(start().predict("竹のもんどり 2")[0]) == ["h2"]
+    Settings.load().cache.write_bytes(b"damaged" * 1000)
+    studio = start()
+    studio.submit(2, "木の能面", choices("subjects", "h3"))
+    assert ticks(studio.predict("木の能面 2")[0]) == ["h3"]
+    assert not Settings.load().cache.read_bytes().startswith(b"damaged")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_disk_that_takes_no_more_refuses_annotations_and_goes_on_serving(capfd):
+    def allow(size):
+        for pid in descendants(process.pid):
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with capfd.disabled(), serving(free_port(), "--no-worker") as (process, studio):
+        studio.set_up()
+        studio.submit(1, "竹のもんどり", choices("subjects", "h2"))
+        assert ticks(studio.predict("竹のもんどり 2")[0]) == ["h2"]
+        allow(0)
+        second = studio.event("ANNOTATION_CREATED", **studio.annotation(2, "木の能面", choices("subjects", "h3")))
+        assert studio.post("/webhook", second)[0] == 503
+        assert studio.set_up()
+        assert ticks(studio.predict("竹のもんどり 3")[0]) == ["h2"]
+        allow(resource.RLIM_INFINITY)
+        studio.ok("/webhook", second)
+        assert ticks(studio.predict("木の能面 2")[0]) == ["h3"]
+
+
+def test_kills_at_random_moments_lose_nothing(monkeypatch):
+    """KILLS=50 makes it thorough."""
+    monkeypatch.setenv("KENMEI_EPOCHS", "1")
+    port, draw, numbers, acknowledged = free_port(), random.Random(0), itertools.count(1), set()
+    for _ in range(int(os.environ.get("KILLS", 2))):
+        with serving(port) as (process, studio), suppress(httpx.TransportError):
+            studio.config = SUBJECTS_ONLY
+            threading.Timer(draw.uniform(0.5, 15), os.killpg, (process.pid, signal.SIGKILL)).start()
+            for number in numbers:
+                annotate(studio, 1, number)
+                acknowledged.add(number)
+                if number % 20 == 0:
+                    command("retrain", "--cancel") if draw.random() < 0.1 else studio.send("START_TRAINING")
+                    if status()["versions"]:
+                        command("promote")
+                threading.Event().wait(0.1)
+    with serving(port) as (process, studio):
+        studio.config = SUBJECTS_ONLY
+        assert ticks(wait_for(lambda: studio.predict("京都の漁網")[0])) == ["h2"]
+    with Store(Settings.load()).read() as db:
+        assert {answer.task for answer in answers(db, studio.key)} >= acknowledged
+    assert status()["faults"].keys() <= {"token"}

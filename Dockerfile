@@ -10,12 +10,12 @@ RUN if [ "$TORCH" = cpu ]; then \
       pip install --index-url https://download.pytorch.org/whl/cpu "$(grep '^torch' requirements.txt)"; \
     fi \
     && pip install --requirement requirements.txt
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY backend backend
 COPY models models
 RUN pip install '.[cluster]' && useradd --create-home --uid 1000 kenmei && install -d -o kenmei /data
 
-USER kenmei
+USER 1000
 WORKDIR /data
 ENV KENMEI_HOME=/data HF_HOME=/data/huggingface KENMEI_HOST=0.0.0.0
 VOLUME /data

@@ -1,7 +1,7 @@
 # Label Studio and kenmei. Put KENMEI_SECRET=<a long random string> in .env, then: docker compose up -d
 services:
   label-studio:
-    image: heartexlabs/label-studio:1.23.0
+    image: heartexlabs/label-studio:1.23.2
     restart: unless-stopped
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["label-studio:/label-studio/data"]

@@ -12,6 +12,7 @@ import threading
 from functools import cache
 from typing import Any
 
+from label_studio_ml import api
 from label_studio_ml.model import LabelStudioMLBase
 
 from kenmei.labelstudio.messages import Event, Predict, Setup
@@ -47,15 +48,7 @@ def _event(action: str, data: Any) -> Event:
 
 
 class KenmeiModel(LabelStudioMLBase):  # type: ignore[misc]
-    TRAIN_EVENTS = (
-        "ANNOTATION_CREATED",
-        "ANNOTATION_UPDATED",
-        "ANNOTATIONS_CREATED",
-        "ANNOTATIONS_DELETED",
-        "TASKS_DELETED",
-        "PROJECT_UPDATED",
-        "START_TRAINING",
-    )
+    TRAIN_EVENTS = (*events.EVENTS, "START_TRAINING")
 
     def setup(self) -> None:
         """Release 2 calls this from the constructor."""
@@ -85,3 +78,6 @@ class KenmeiModel(LabelStudioMLBase):  # type: ignore[misc]
         elif len(given) == 2:
             _service().record(_event(*given))
         return {"status": "ok"}
+
+
+api.TRAIN_EVENTS = KenmeiModel.TRAIN_EVENTS  # release 2 filters by this list, and its own lacks the deletions

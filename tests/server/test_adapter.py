@@ -1,3 +1,5 @@
+from inspect import signature
+
 import pytest
 
 from backend import Caller, choices, ticks
@@ -12,7 +14,8 @@ def test_the_package_s_own_app_suggests_and_learns(tiny_by_default, tmp_path, mo
     from kenmei import adapter
 
     monkeypatch.setattr(adapter, "keep_running", lambda *_: None)  # no worker outlives the test
-    http = init_app(model_class=adapter.KenmeiModel, model_dir=str(tmp_path)).test_client()
+    options = {"model_dir": str(tmp_path)} if "kwargs" in signature(init_app).parameters else {}  # release 1 or 2
+    http = init_app(model_class=adapter.KenmeiModel, **options).test_client()
 
     def post(path, body):
         response = http.post(path, json=body)

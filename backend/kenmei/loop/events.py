@@ -16,6 +16,14 @@ from kenmei.store.database import Store
 from kenmei.store.tables import Annotation, Project, Task
 from kenmei_models.errors import KenmeiError
 
+EVENTS = [
+    "ANNOTATION_CREATED",
+    "ANNOTATION_UPDATED",
+    "ANNOTATIONS_CREATED",
+    "ANNOTATIONS_DELETED",
+    "TASKS_DELETED",
+    "PROJECT_UPDATED",
+]
 MAX_ROWS = 200  # of one bulk event; the API supplies the rest
 
 

@@ -11,6 +11,7 @@ from kenmei.labelstudio.client import LabelStudio, LabelStudioError
 from kenmei.labelstudio.config import RECORD_ID, is_own_key
 from kenmei.labelstudio.layout import Control, write_config
 from kenmei.labelstudio.messages import Json
+from kenmei.loop.events import EVENTS
 from kenmei.loop.link import UNCERTAINTY
 from kenmei.loop.plan import Plan
 from kenmei.pages import is_html
@@ -23,14 +24,6 @@ from kenmei.store.tables import Project
 from kenmei_models.errors import KenmeiError
 
 TITLE = "kenmei"
-EVENTS = [
-    "ANNOTATION_CREATED",
-    "ANNOTATION_UPDATED",
-    "ANNOTATIONS_CREATED",
-    "ANNOTATIONS_DELETED",
-    "TASKS_DELETED",
-    "PROJECT_UPDATED",
-]
 
 
 def create_project(

@@ -33,7 +33,11 @@ MIN_TO_BLEND = 20
 RICH_NAMES = 5000
 GROWTH = 0.1  # the share of the examples that may change before the slower parts are refitted
 CHUNK = 2048
-EVIDENCE_LENGTH = 60
+EVIDENCE_LENGTH = 40
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= EVIDENCE_LENGTH else f"{text[: EVIDENCE_LENGTH - 1]}…"
 
 
 @dataclass(frozen=True)
@@ -167,7 +171,7 @@ class HeadingModel:
             if heading_id in columns and (
                 nearest := int(candidates.signals["nearest_record"][row, columns[heading_id]])
             ):
-                evidence.append(Evidence("record", title(self.examples[nearest - 1].text)[:EVIDENCE_LENGTH]))
+                evidence.append(Evidence("record", _shortened(title(self.examples[nearest - 1].text))))
             label = self.vocabulary[heading_id].label
             suggestions.append(Suggestion(heading_id, label, round(score, 4), heading_id in selected, tuple(evidence)))
         return suggestions

@@ -59,7 +59,7 @@ class Cataloguer:
         self, records: Records, *, text: Fields = None, limit: int = 10, encoding: str | None = None
     ) -> Iterator[Result]:
         """Like `predict`, but one by one and together with the records."""
-        fields, stream = open_records(records, names(text), prefer=self.columns.text, encoding=encoding)
+        fields, stream = self._open(records, text, encoding=encoding)
         while chunk := list(islice(stream, CHUNK)):
             bodies = [Body.of(record, fields) for record in chunk]
             if isinstance(self.model, HeadingModel):
@@ -81,13 +81,15 @@ class Cataloguer:
         kind = self.model.kind if isinstance(self.model, HeadingModel) else "spans"
         return _examples(*self._labelled(records, text, labels, encoding), kind, self.vocabulary)
 
+    def _open(self, records: Records, text: Fields, **reading: Any) -> tuple[list[str], Iterator[Record]]:
+        spans = not isinstance(self.model, HeadingModel)
+        return open_records(records, names(text), prefer=self.columns.text, spans=spans, **reading)
+
     def _labelled(
         self, records: Records, text: Fields = None, labels: str | None = None, encoding: str | None = None
     ) -> tuple[Iterator[Record], Columns]:
         labels = labels or self.columns.labels
-        fields, stream = open_records(
-            records, names(text), prefer=self.columns.text, labels=[labels], encoding=encoding
-        )
+        fields, stream = self._open(records, text, labels=[labels], encoding=encoding)
         return stream, replace(self.columns, text=fields, labels=labels)
 
     def evaluate(self, records: Records, **reading: Any) -> Report:
@@ -146,14 +148,20 @@ def train(
     paraphrases: dict[int, list[str]] = {}
     for examples, source in zip(sets, (records, dev), strict=True):
         if source is not None:
-            fields, stream = open_records(source, columns.text, labels=[columns.labels], encoding=encoding)
+            fields, stream = open_records(
+                source, columns.text, labels=[columns.labels], encoding=encoding, spans=kind == "spans"
+            )
             columns = replace(columns, text=fields)
             examples += _examples(set_apart(stream, fields, paraphrases), columns, kind, headings)
     headings = _including(headings, [label for example in sets[0] for label in example.labels])
     if level or prefix:
+        cut = None if level else prefix
         targets = roll_up.to_level(headings, level) if level else roll_up.to_prefix(headings, prefix or 0)
-        headings, columns = roll_up.roll_up(headings, targets), replace(columns, rolled_up=targets)
-        sets = [[replace(e, labels=tuple({targets.get(id_, id_): 0 for id_ in e.labels})) for e in one] for one in sets]
+        headings, columns = roll_up.roll_up(headings, targets), replace(columns, rolled_up=targets, prefix=cut)
+        sets = [
+            [replace(e, labels=tuple({targets.get(id_, id_[:cut]): 0 for id_ in e.labels})) for e in one]
+            for one in sets
+        ]
     if kind == "spans" and not any(example.spans for example in sets[0]):
         raise KenmeiError(f"No record has a span in {columns.labels!r}, so there is nothing to learn.")
     log.info("Learning %s from %d records%s.", kind, len(sets[0]), f" and {len(headings)} headings" * bool(headings))

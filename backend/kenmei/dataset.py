@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from kenmei.formats.fields import as_text, find, require
+from kenmei.formats.fields import as_text, find, require, unique
 from kenmei.formats.records import Record, read_records, text_fields
 from kenmei.pages import Body
 from kenmei_models.errors import KenmeiError
@@ -29,8 +29,12 @@ def open_records(
     prefer: Sequence[str] = (),
     labels: Sequence[str] = (),
     encoding: str | None = None,
+    spans: bool = False,
 ) -> tuple[list[str], Iterator[Record]]:
-    """The text fields and the records. Unless `text` names fields, `prefer` is tried, and then the usual names."""
+    """The text fields and the records. Unless `text` names fields, `prefer` is tried, and then the usual names.
+
+    Spans lie in the last field, as they do in the editor.
+    """
     if isinstance(source, str | os.PathLike):
         records = read_records(Path(source), encoding=encoding, required=[*text, *labels])
     else:
@@ -45,7 +49,8 @@ def open_records(
     preferred = [name for name in prefer if find(merged.fields, name)]
     if not (preferred or find(merged.fields, "text")) and find(merged.fields, "html"):
         preferred = ["html"]
-    return text_fields(merged, text or preferred), chain(early, records)
+    fields = text_fields(merged, text or preferred)
+    return fields[-1:] if spans else fields, chain(early, records)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class Columns:
     text: Sequence[str]
     labels: str
     rolled_up: dict[str, str] = field(default_factory=dict)
+    prefix: int | None = None  # of ids that `rolled_up` lacks
 
     def example(self, record: Record, kind: Kind, vocabulary: Vocabulary) -> Example | None:
         """None if the record is not labelled."""
@@ -63,7 +69,7 @@ class Columns:
             spans = body.spans(record, self.labels)
             return None if spans is None else Example(body.text, spans=spans)
         labels = heading_ids(record, self.labels, kind, vocabulary, self.rolled_up)
-        return None if labels is None else Example(body.text, labels)
+        return None if labels is None else Example(body.text, unique(label[: self.prefix] for label in labels))
 
 
 def heading_ids(

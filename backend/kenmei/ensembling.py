@@ -27,7 +27,7 @@ def ensemble(
 ) -> Cataloguer:
     """Each record has the teachers' spans in `systems`, and perhaps accepted ones in `labels`."""
     server, labels = Settings.load(**settings), labels or "spans"
-    fields, stream = open_records(records, names(text), encoding=encoding)
+    fields, stream = open_records(records, names(text), encoding=encoding, spans=True)
     documents = [Body.of(record, fields).document(record, labels) for record in stream]
     encoders = Encoders(server.pretrained(), server.cache)
     model = train_ensemble(documents, encoders, server.learning, method, tuned_share=tuned_share, progress=progress)

@@ -12,6 +12,8 @@ from kenmei_models.encoder.presets import Preset, Pretrained, choose
 from kenmei_models.errors import KenmeiError
 from kenmei_models.options import Options
 
+LABEL_STUDIO = "http://localhost:8080"
+
 # A file in kenmei's home. Label Studio's users choose it, so it can never be a path.
 StoredName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$")]
 
@@ -115,10 +117,11 @@ class Settings(BaseSettings, ProjectDefaults):
 
     def connection(self) -> Connection | None:
         """The one Label Studio that kenmei calls: from the environment, or as `kenmei init` saved it."""
-        if self.label_studio_token:
-            return Connection(url=self.label_studio_url or "http://localhost:8080", token=self.label_studio_token)
         file = self.home / "connection.json"
         saved = Connection.model_validate_json(file.read_bytes()) if file.exists() else None
+        if self.label_studio_token:
+            url = self.label_studio_url or (saved.url if saved else LABEL_STUDIO)
+            return Connection(url=url, token=self.label_studio_token)
         return saved if saved and (self.label_studio_url or saved.url).rstrip("/") == saved.url.rstrip("/") else None
 
     def save_connection(self, connection: Connection) -> None:

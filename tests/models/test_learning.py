@@ -149,3 +149,14 @@ def test_a_fine_tuned_tagger_finds_overlapping_spans_and_survives_saving(tmp_pat
     options = {"method": method, "alone": True, "epochs": 30, "learning_rate": 0.005}
     kenmei.train(given, kind="spans", fine_tune=True, **options).save(tmp_path / "model")
     assert kenmei.load(tmp_path / "model").evaluate(given)["micro_f1"] > 0.9
+
+
+def test_an_unseen_code_rolls_up_to_its_prefix():
+    model = kenmei.train([{"text": "古い寺", "labels": "21"}], vocabulary=PLACES, kind="class", prefix=1)
+    assert model.evaluate([{"text": "長崎の港", "labels": "39.5"}])["p@1"] == 1
+
+
+def test_spans_lie_in_the_last_text_field():
+    records = [{"title": "題", "summary": f"{place}の寺", "spans": [[0, 2, "地名"]]} for place in ("京都", "奈良")]
+    [[span]] = kenmei.train(records, kind="spans").predict([{"title": "長い題", "summary": "京都の寺"}])
+    assert (span.start, span.end) == (0, 2)

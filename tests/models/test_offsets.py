@@ -13,6 +13,7 @@ from kenmei_models.encoder.network import Network
 from kenmei_models.encoder.windows import read_tokens, windows
 from kenmei_models.example import Example, Span
 from kenmei_models.spans import crf
+from kenmei_models.spans.edges import without_particles
 from kenmei_models.spans.tags import Scheme, covered
 from kenmei_models.text.normalize import normalize
 from kenmei_models.text.phrases import find_phrases, words
@@ -123,3 +124,8 @@ def test_ids_are_those_of_the_stock_tokenizer(network):
         assert network.tokenizer.ids([text]) == [stock(normalize(text), add_special_tokens=False)["input_ids"]]
 
     check()
+
+
+@pytest.mark.parametrize(("tokens", "end"), [([(0, 2), (2, 4), (4, 5)], 3), ([(0, 3), (3, 4), (4, 5)], 4)])
+def test_a_particle_is_cut_off_only_where_it_shares_its_token(tokens, end):
+    assert without_particles("カナダの港", tokens, [Span(0, 4, "国")]) == [Span(0, end, "国")]

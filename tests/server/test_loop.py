@@ -139,3 +139,16 @@ def test_the_status_page_shows_corrections_and_keeps_text_as_text(studio, langua
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert "KENMEI_LABEL_STUDIO_TOKEN" in page
+
+
+def test_a_rollback_to_a_damaged_version_leaves_the_fast_lane_serving(studio, home):
+    for first in (1, 13):
+        annotate(studio, 12, first)
+        train(studio)
+    fast = studio.predict("茶碗")[0]["score"]
+    for number in "12":
+        command("promote", number)
+    assert studio.predict("茶碗")[0]["score"] != fast
+    (home / status()["versions"][-1]["folder"] / "tuned/model.safetensors").write_bytes(b"damaged")
+    command("rollback")
+    assert studio.predict("茶碗")[0]["score"] == fast

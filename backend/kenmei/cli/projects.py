@@ -96,7 +96,7 @@ def vocabulary(file: Path, name: str, encoding: str | None) -> None:
     store = Store(settings)
     install_vocabulary(settings, store, headings, name)
     click.echo(f'{len(headings)} headings. In the model\'s extra parameters, write: {{"vocabulary": "{name}"}}')
-    click.echo(f"For a Taxonomy tag, the apiUrl is: {editor_url(settings, store, 'PROJECT_ID')}/TAG_NAME/tree")
+    click.echo(f"For a Taxonomy tag, the apiUrl is: {editor_url(settings, store, 'PROJECT_ID')}/TAG_NAME/tree?task=$id")
 
 
 @click.command()

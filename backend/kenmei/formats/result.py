@@ -1,6 +1,6 @@
 """What the writers are given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kenmei.formats.records import Record
@@ -16,3 +16,4 @@ class Result:
     spans: Mapping[str, Sequence[Span]] = field(default_factory=dict)
     text: str = ""  # that the spans point into
     reviewed: bool = False
+    unanswered: Collection[str] = ()  # jobs whose empty answer means "unknown"

@@ -61,10 +61,11 @@ def _json(value: Any) -> bytes:
 
 
 def _line(result: Result) -> dict[str, Any]:
-    jobs: dict[str, Any] = {**result.headings, **result.spans}
+    answers: dict[str, Any] = {**result.headings, **result.spans}
+    jobs = {job: None if job in result.unanswered else list(map(asdict, items)) for job, items in answers.items()}
     if len(jobs) == 1:
         jobs = {"spans" if result.spans else "suggestions": jobs.popitem()[1]}
-    return {"id": result.record.id, **{job: [asdict(item) for item in items] for job, items in jobs.items()}}
+    return {"id": result.record.id, **jobs}
 
 
 def _task(result: Result, taxonomies: Mapping[str, Vocabulary]) -> dict[str, Any]:

@@ -39,11 +39,15 @@ def _own(result: Result) -> dict[str, str]:
 
 def _added(result: Result) -> dict[str, str]:
     cells = {}
-    none = "[]" if result.reviewed else ""  # an empty cell would read back as not labelled
+
+    def none(job: str) -> str:
+        """An empty cell reads back as not labelled."""
+        return "[]" if result.reviewed and job not in result.unanswered else ""
+
     for job, suggestions in result.headings.items():
         selected = [one for one in suggestions if one.selected]
-        cells[f"kenmei_{job}"] = _cell([one.label for one in selected]) if selected else none
-        cells[f"kenmei_{job}_ids"] = _cell([one.id for one in selected]) if selected else none
+        cells[f"kenmei_{job}"] = _cell([one.label for one in selected]) if selected else none(job)
+        cells[f"kenmei_{job}_ids"] = _cell([one.id for one in selected]) if selected else none(job)
         cells[f"kenmei_{job}_candidates"] = "|".join(
             f"{one.label} ({one.score:.2f})" if one.id == one.label else f"{one.label} <{one.id}> ({one.score:.2f})"
             for one in suggestions
@@ -52,7 +56,7 @@ def _added(result: Result) -> dict[str, str]:
     for job, spans in result.spans.items():
         cells[f"kenmei_{job}"] = "|".join(f"{span.label}: {result.text[span.start : span.end]}" for span in spans)
         offsets = [{"start": int(span.start), "end": int(span.end), "label": span.label} for span in spans]
-        cells[f"kenmei_{job}_offsets"] = _cell(offsets) if spans else none
+        cells[f"kenmei_{job}_offsets"] = _cell(offsets) if spans else none(job)
     return cells | {"kenmei_reviewed": "yes" if result.reviewed else "no"}
 
 

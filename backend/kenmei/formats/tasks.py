@@ -5,6 +5,7 @@ from typing import Any
 
 from kenmei.formats.fields import IDS, find
 from kenmei.labelstudio import hypertext
+from kenmei.labelstudio.config import UNANSWERED
 
 Task = dict[str, Any]
 CANDIDATES = "_candidates"
@@ -32,9 +33,11 @@ def flatten(task: Task, controls: Iterable[str]) -> dict[str, Any]:
     html = fields.get(find(fields, "html") or "")
     page = hypertext.parse(html) if isinstance(html, str) else None
     if (annotation := _accepted(task)) is not None:
-        fields |= {name: [] for name in controls}
+        left_out = str(fields.get(UNANSWERED, "")).split()
+        fields |= {name: None if name in left_out else [] for name in controls}
         for name, values in _answers(annotation, page):
-            fields[name] += [value for value in values if value not in fields[name]]
+            before = fields[name] or []
+            fields[name] = [*before, *(value for value in values if value not in before)]
     if systems := _systems(task, annotation, page):
         fields.setdefault("systems", systems)
     return fields

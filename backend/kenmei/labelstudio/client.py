@@ -14,6 +14,7 @@ from kenmei.settings import Connection
 from kenmei_models.errors import KenmeiError
 
 PAGE = 200
+MAX_IDS = 24  # in one address, which proxies limit to 4 or 8 KB
 PAUSES = (0.5, 2, 5)  # between tries
 
 
@@ -105,7 +106,9 @@ class LabelStudio:
 
     def tasks_by_id(self, project: int, ids: Sequence[int]) -> list[Task]:
         """Through the list, since reading one task makes Label Studio ask for a prediction."""
-        return self._list(project, "or", [_filter("id", "equal", task_id) for task_id in ids]) if ids else []
+        filters = [_filter("id", "equal", task_id) for task_id in ids]
+        pages = (filters[start : start + MAX_IDS] for start in range(0, len(ids), MAX_IDS))
+        return [task for page in pages for task in self._list(project, "or", page)]
 
     def _list(self, project: int, conjunction: str, filters: list[Json]) -> list[Task]:
         query = {"filters": {"conjunction": conjunction, "items": filters}, "ordering": ["tasks:id"]}

@@ -17,6 +17,7 @@ CANDIDATES = "candidates"
 WHY = "kenmei_why"
 HANDLE = "kenmei_task"
 UNANSWERED = "kenmei_unanswered"  # controls that an imported annotation says nothing about
+KNOWN = "kenmei_known"  # the labels that an open task came with, as result items
 RECORD_ID = "record_id"
 
 _VARIABLE = re.compile(r"\$([\w\[\].{}]+)", re.ASCII)
@@ -89,6 +90,10 @@ class Job:
     def text(self, data: dict[str, Any]) -> str:
         texts = [source.text(data) for source in self.sources]
         return texts[0] if self.kind == "spans" else "\n".join(text for text in texts if text.strip())
+
+    def was_left_out(self, data: dict[str, Any]) -> bool:
+        """Whether an empty answer only means that the imported record said nothing."""
+        return self.name in str(data.get(UNANSWERED, "")).split()
 
 
 @dataclass(frozen=True)

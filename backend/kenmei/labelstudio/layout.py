@@ -65,7 +65,11 @@ def write_config(text_keys: Sequence[str], controls: Sequence[Control], editor_u
             answers.append(_header("候補 Candidates"))
             answers.append(
                 E.Choices(
-                    name=CANDIDATES, toName=body, value=f"${CANDIDATES}", choice=_choice(control), showInline="true"
+                    name=f"{control.name}_{CANDIDATES}",
+                    toName=body,
+                    value=f"${CANDIDATES}",
+                    choice=_choice(control),
+                    showInline="true",
                 )
             )
         if control.is_remote:

@@ -73,7 +73,6 @@ class Project(Stamped):
 class Setup(Message):
     project: ProjectKey
     config: str = Field(alias="schema")
-    hostname: str | None = None
     extra_params: Any = None
 
 

@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kenmei.formats.records import Record
 from kenmei.labelstudio import results
-from kenmei.labelstudio.config import WHY, Config, Job
+from kenmei.labelstudio.config import KNOWN, WHY, Config, Job
 from kenmei.labelstudio.messages import Json
 from kenmei.loop.learner import State
 from kenmei.loop.models import MAX_TEXT
 from kenmei.pages import Body
 from kenmei_models.ensemble.model import Ensemble
-from kenmei_models.example import Span, Suggestion
+from kenmei_models.example import Example, Span, Suggestion
 from kenmei_models.order import heading_doubt, span_doubt
 from kenmei_models.spans.memory import other_occurrences
 from kenmei_models.spans.model import SpanModel
@@ -64,16 +64,27 @@ def _advise(state: State, tasks: Sequence[Json]) -> list[Advice | None]:
         ]
         texts, model = [text for _, text, _ in readable], served.model
         if isinstance(model, HeadingModel):
-            for (one, _, _), found in zip(
-                readable, model.suggest(texts, state.plan.settings.candidates + 5), strict=True
-            ):
+            rankings = model.suggest(texts, state.plan.settings.candidates + 5)
+            for (one, _, data), found in zip(readable, rankings, strict=True):
+                if known := [id_ for id_ in _known(job, data).labels if id_ in model.vocabulary]:
+                    others = [replace(other, selected=False) for other in found if other.id not in known]
+                    found = [*(Suggestion(id_, id_, 1, True) for id_ in known), *others]
                 _add_headings(one, state, job, model.vocabulary, found)
         else:
             lists = _spans(job, model, served.start.ensemble, texts, [data for _, _, data in readable])
-            for (one, text, _), spans in zip(readable, lists, strict=True):
+            for (one, text, data), found_spans in zip(readable, lists, strict=True):
+                spans = list(_known(job, data).spans) or found_spans
                 one.result += results.span_items(job, text, spans)
                 one.doubts.append(span_doubt(spans))
     return [one if one.doubts else None for one in advice]
+
+
+def _known(job: Job, data: Json) -> Example:
+    """The labels that a record came with outrank any suggestion."""
+    items = data.get(KNOWN)
+    if not isinstance(items, list):
+        return Example("")
+    return results.read_example(job, data, [item for item in items if isinstance(item, dict)])
 
 
 def _spans(

@@ -84,7 +84,7 @@ class Learner:
             try:
                 served[job.name] = self._switch(served[job.name], live.get(job.name))
             except KenmeiError as error:
-                faults["version"] = str(error)
+                faults["version"], served[job.name] = str(error), self._switch(served[job.name], None)
         self._refined.clear()
         faults |= {"config": None if plan.config.jobs else "", "vocabulary": plan.missing_vocabulary()}
         mended = [topic for topic, detail in faults.items() if report(store, key, topic, detail) and detail is None]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
-from kenmei.labelstudio.config import UNANSWERED, Job
+from kenmei.labelstudio.config import Job
 from kenmei.labelstudio.results import read_example
 from kenmei.loop.plan import Plan
 from kenmei.store.annotations import Answer
@@ -35,9 +35,7 @@ class Start:
         examples = list(self.base.examples) if self.base else []
         for answer in answers:
             example = read_example(job, answer.data, answer.result)
-            unanswered = job.name in str(answer.data.get(UNANSWERED, "")).split() and not (
-                example.labels or example.spans
-            )
+            unanswered = job.was_left_out(answer.data) and not (example.labels or example.spans)
             if len(example.text) <= MAX_TEXT and not unanswered:
                 examples.append(example)
         return examples

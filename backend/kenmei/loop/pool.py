@@ -32,6 +32,7 @@ class Open(NamedTuple):
     id: int
     scored: int
     score: float
+    pushed_at: float
 
 
 class Pool:
@@ -87,7 +88,9 @@ class Pool:
     def _open(self) -> list[Open]:
         """In the labelling order."""
         annotated = exists().where(Annotation.project == Task.project, Annotation.task == Task.id, ~Annotation.deleted)
-        query = select(Task.id, Task.scored, Task.score).where(Task.project == self._key, ~Task.deleted, ~annotated)
+        query = select(Task.id, Task.scored, Task.score, Task.pushed_at).where(
+            Task.project == self._key, ~Task.deleted, ~annotated
+        )
         with self._store.read() as db:
             return [Open(*row) for row in db.execute(query.where(Task.updated_at > 0).order_by(Task.score, Task.id))]
 
@@ -148,6 +151,7 @@ class Pool:
 
     def _line_up(self, state: State, tasks: list[Open]) -> bool:
         """Gives the lowest scores to a varied few of the most doubtful tasks, once the last few are nearly done."""
+        tasks = [task for task in tasks if task.pushed_at or task.scored < 0]  # the others have no text to read
         waiting = [task for task in tasks if task.score >= LINED_UP and task.scored >= 0]
         lined = sum(task.score < LINED_UP for task in tasks)
         if lined > 2 or not waiting or len(waiting) + lined < min(len(tasks), HEAD):

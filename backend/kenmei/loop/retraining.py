@@ -70,6 +70,13 @@ class Retraining:
         # A run that nobody asked for leaves half of the processor alone.
         torch.set_num_threads(ALL_THREADS if self._run.reason == ASKED else max(1, ALL_THREADS // 2))
         threading.Thread(target=self._beat, daemon=True).start()
+        try:
+            self._train_all()
+        finally:  # without its heartbeat, a run that broke off starts again
+            self._over.set()
+        versions.prune(self._store, self._key, self._settings.home)
+
+    def _train_all(self) -> None:
         state, messages = "done", self._catch_up()
         with suppress(runs.Cancelled):
             runs.update(self._store, self._run, started_at=time.time())  # what it has just read is not new to it
@@ -88,8 +95,6 @@ class Retraining:
                 messages[-1] = "\n  ".join([messages[-1], *self._notes])
                 log.info("Project %s, %s", plan.project.number, messages[-1])
             runs.update(self._store, self._run, state=state, progress=1, message="\n".join(messages))
-        self._over.set()
-        versions.prune(self._store, self._key, self._settings.home)
 
     def _beat(self) -> None:
         while not self._over.wait(HEARTBEAT):

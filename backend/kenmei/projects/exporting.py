@@ -9,6 +9,7 @@ from kenmei.labelstudio.config import RECORD_ID, is_own_key
 from kenmei.labelstudio.results import read_example
 from kenmei.loop.plan import Plan
 from kenmei.pages import Body
+from kenmei.projects.importing import text_columns
 from kenmei.store.annotations import answers
 from kenmei.store.database import Store
 from kenmei_models.example import Suggestion
@@ -18,7 +19,7 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
     """In the order of the tasks, with the fields under the names that they came with."""
     with store.read() as db:
         standing = sorted(answers(db, plan.project.key), key=lambda answer: answer.task)
-    jobs, columns = plan.config.jobs, plan.settings.columns
+    jobs, columns = plan.config.jobs, text_columns(plan)
     vocabularies = {job.name: plan.vocabulary(job) for job in jobs}
 
     def heading(job: str, heading_id: str) -> Suggestion:
@@ -32,6 +33,7 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
             for key, value in answer.data.items()
             if not is_own_key(key) and key != RECORD_ID
         }
+        has_id = "id" in fields or as_text(fields.get(find(fields, *IDS) or "")).strip() == record_id
         examples = {job: read_example(job, answer.data, answer.result) for job in jobs}
         bodies = {
             job: Body(job.sources[0].raw(answer.data), job.sources[0].page(answer.data))
@@ -39,7 +41,7 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
             if job.kind == "spans"
         }
         yield Result(
-            Record(record_id, fields if find(fields, *IDS) else {"id": record_id} | fields, f"task {answer.task}"),
+            Record(record_id, fields if has_id else {"id": record_id} | fields, f"task {answer.task}"),
             headings={
                 job.name: [heading(job.name, id_) for id_ in examples[job].labels]
                 for job in jobs
@@ -48,4 +50,9 @@ def accepted(store: Store, plan: Plan) -> Iterator[Result]:
             spans={job.name: body.as_given(examples[job].spans) for job, body in bodies.items()},
             text=next((body.given for body in bodies.values()), jobs[0].text(answer.data)),
             reviewed=True,
+            unanswered={
+                job.name
+                for job, one in examples.items()
+                if job.was_left_out(answer.data) and not (one.labels or one.spans)
+            },
         )

@@ -53,13 +53,18 @@ class Wishes:
         if self.kind != "spans" and (self.vocabulary or not any(job.kind != "spans" for job, _ in trained)):
             jobs[self.kind] = Wanted(self.kind, self.kind, self._read(self.vocabulary), self.labels or "labels")
         for job, _ in trained:
-            name = next((one.name for one in jobs.values() if one.kind == job.kind and not one.model), None)
-            if name:
+            shared = {
+                one.name: sum(heading.id in one.vocabulary for heading in job.vocabulary)
+                for one in jobs.values()
+                if one.kind == job.kind and not one.model
+            }
+            name = max(shared, key=shared.__getitem__, default="")
+            if name and (shared[name] or name != "region"):
                 labels = jobs[name].vocabulary.including(heading.id for heading in job.vocabulary)
                 jobs[name] = replace(jobs[name], vocabulary=labels, model=job.model)
             else:
                 name = job.name if job.name not in jobs else f"{job.name}_{len(jobs)}"
-                jobs[name] = replace(job, name=name)
+                jobs[name] = replace(job, name=name, column=(name == job.kind != "spans" and self.labels) or job.column)
         whole = [
             replace(job, vocabulary=job.vocabulary.including(_labels(job, records, fields[-1])))
             for job in jobs.values()

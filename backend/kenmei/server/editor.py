@@ -17,6 +17,7 @@ from kenmei.loop.sync import fetch_project
 from kenmei.server.access import is_loopback, same_secret
 from kenmei.server.words import words_for
 from kenmei.service import Service
+from kenmei.settings import LABEL_STUDIO
 from kenmei.store.tables import Annotation, Task
 from kenmei_models.errors import KenmeiError
 from kenmei_models.subjects.vocabulary import Vocabulary
@@ -54,7 +55,10 @@ def blueprint(service: Service) -> Blueprint:
     @routes.after_request
     def admit_label_studio(response: Response) -> Response:
         connection = settings.connection()
-        allowed = (settings.label_studio_browser_url, settings.label_studio_url, connection and connection.url)
+        allowed = (
+            settings.label_studio_browser_url,
+            connection.url if connection else settings.label_studio_url or LABEL_STUDIO,
+        )
         if request.origin and any(url and _same_site(url, request.origin) for url in allowed):
             response.access_control_allow_origin = request.origin
         response.headers.update({"Vary": "Origin", "Cache-Control": "no-store"})

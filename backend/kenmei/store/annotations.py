@@ -57,6 +57,11 @@ def _record(data: Json) -> Json:
     return {key: value for key, value in data.items() if not is_own_key(key)}
 
 
+def _handle(data: Json) -> str:
+    """A project that `kenmei init` did not make names its tasks by their id field."""
+    return ascii(str(data.get(HANDLE, data.get("id", ""))))[1:-1][:100]
+
+
 def put_task(db: Session, project: Project, sent: messages.Task) -> Task:
     task = db.get(Task, (project.key, sent.id)) or Task(project=project.key, id=sent.id)
     db.add(task)
@@ -64,7 +69,7 @@ def put_task(db: Session, project: Project, sent: messages.Task) -> Task:
         if task.data and _record(task.data) != _record(sent.data):
             task.scored = -1
             project.change()
-        task.data, task.handle = sent.data, ascii(sent.data.get(HANDLE, ""))[1:-1][:100]
+        task.data, task.handle = sent.data, _handle(sent.data)
         task.updated_at, task.received_at = sent.updated_at.timestamp(), time.time()
     return task
 
@@ -132,7 +137,7 @@ def remember_shown(store: Store, key: str, task: Json, result: list[Json]) -> No
     with suppress(ValidationError, DBAPIError), store.write(key) as (db, _):
         sent = messages.Stamped.model_validate(task)
         row = db.get(Task, (key, sent.id)) or Task(project=key, id=sent.id, received_at=time.time())
-        row.shown = result
+        row.shown, row.handle = result, _handle(task["data"])
         db.add(row)
 
 

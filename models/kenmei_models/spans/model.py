@@ -13,13 +13,14 @@ from kenmei_models.encoder.training import Budget, History, epoch_seconds
 from kenmei_models.evaluation.metrics import f1, span_counts
 from kenmei_models.example import Example, Kind, Span, distinct
 from kenmei_models.options import Options
+from kenmei_models.spans.edges import without_particles
 from kenmei_models.spans.head import Head, features
 from kenmei_models.spans.memory import Memory
 from kenmei_models.spans.tags import Offsets, Scheme
 from kenmei_models.spans.tuned import Tagger, fine_tune
 
 CHUNK = 256
-Lanes = tuple[Offsets, np.ndarray, np.ndarray]  # a text's tokens, and the logits of the fast and the slow lane
+Lanes = tuple[str, Offsets, np.ndarray, np.ndarray]  # a text, its tokens, and the logits of the fast and the slow lane
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class SpanModel:
 
     def _lanes(self, texts: Sequence[str]) -> list[Lanes]:
         if not self.head:
-            return [([], np.zeros((0, 0, 2)), np.zeros((0, 0, 2))) for _ in texts]
+            return [(text, [], np.zeros((0, 0, 2)), np.zeros((0, 0, 2))) for text in texts]
         labels = self.head.scheme.labels
         slow_logits = self.tuned.logits(texts) if self.tuned else []
         result = []
@@ -64,12 +65,13 @@ class SpanModel:
                     if label in labels:
                         slow[:, labels.index(label)] = slow_logits[row][:, column]
             bonus = self.memory.bonus(text, offsets, labels)
-            result.append((offsets, fast + bonus, slow if self.options.alone else slow + bonus))
+            result.append((text, offsets, fast + bonus, slow if self.options.alone else slow + bonus))
         return result
 
     def _decode(self, lanes: Lanes, share: float) -> list[Span]:
-        offsets, fast, slow = lanes
-        return self.head.scheme.decode((1 - share) * fast + share * slow, offsets) if self.head else []
+        text, offsets, fast, slow = lanes
+        spans = self.head.scheme.decode((1 - share) * fast + share * slow, offsets) if self.head else []
+        return without_particles(text, offsets, spans)
 
     def epoch_seconds(self, examples: Sequence[Example]) -> float:
         encoder = self.encoders.encoder

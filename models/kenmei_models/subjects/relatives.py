@@ -7,6 +7,8 @@ from kenmei_models.encoder.frozen import unit
 from kenmei_models.subjects.reading import Signals
 from kenmei_models.subjects.vocabulary import Vocabulary
 
+NEGLIGIBLE = 1e-15  # products of smaller numbers are denormal, which a CPU computes many times more slowly
+
 
 class Relatives:
     def __init__(self, vocabulary: Vocabulary, centroids: np.ndarray) -> None:
@@ -23,6 +25,7 @@ class Relatives:
 
     def signals(self, belief: np.ndarray, frequency: np.ndarray) -> Signals:
         """From a first estimate of each heading's probability, and how often each was accepted."""
+        belief = np.where(belief > NEGLIGIBLE, belief, 0)
         topic = unit(belief @ self._centroids) @ self._centroids.T
         return {
             "broader": np.sqrt((self._parents @ belief.T).T),

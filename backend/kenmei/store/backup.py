@@ -43,8 +43,8 @@ def _copy(source: Settings, target: Settings) -> int:
     with old.snapshot() as reading, new.engine.begin() as writing:
         for table in Table.metadata.sorted_tables:
             writing.execute(delete(table))  # a new database has its own instance
-            for rows in reading.execute(select(table).execution_options(yield_per=ROWS)).mappings().partitions():
-                writing.execute(insert(table), rows)
+            for rows in reading.execute(select(table).execution_options(yield_per=ROWS)).partitions():
+                writing.execute(insert(table), [row._asdict() for row in rows])
         # A folder is complete before a row names it, so copying the folders last misses none.
         for name in FOLDERS:
             if (source.home / name).exists():

@@ -12,10 +12,10 @@ from sentence_transformers import SentenceTransformer
 from torch.utils.data import DataLoader
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from kenmei_models.encoder.presets import PRESETS
+from kenmei.settings import Settings
 from kenmei_models.example import Example
 
-EMBEDDER = PRESETS["multilingual"].embedder
+EMBEDDER = Settings.load().pretrained("multilingual").embedder
 
 
 def load(*, half: bool = True) -> SentenceTransformer:
@@ -52,6 +52,7 @@ def fine_tune(taught: list[Example], dev: list[Example], epochs: int) -> tuple[f
             model(**inputs).loss.backward()
             optimizer.step()
             optimizer.zero_grad()
+    model.classifier.bias.sum().item()  # waits for a GPU
     took = time.perf_counter() - start
     with torch.no_grad():
         right = [model.eval()(**one).logits.argmax(1) == one["labels"] for one in DataLoader(dev, 32, collate_fn=batch)]

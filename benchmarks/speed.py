@@ -1,11 +1,15 @@
 """kenmei beside its alternatives, from raw text to ranked headings, on texts that no cache has seen.
 
 python benchmarks/speed.py [bulk] [http] [tuning]    needs: pip install -e '.[benchmark]'
+
+KENMEI_EMBEDDER gives all of them another network, such as that of stand_in.py.
 """
 
+import random
 import subprocess
 import sys
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +25,13 @@ from kenmei.labelstudio.layout import Control, write_config
 from kenmei.projects.library import install_vocabulary
 from kenmei.settings import Settings
 from kenmei.store.database import Store
+from kenmei_models.encoder.device import compute_dtype, device
+from kenmei_models.encoder.network import Network
 from kenmei_models.encoder.training import Budget
 
 ALTERNATIVES = Path(__file__).with_name("alternatives.py")
 CATALOGUERS = 16
+GPU = device().type == "cuda"
 
 
 def seconds(work, *arguments) -> float:
@@ -41,24 +48,47 @@ def names_of(model: kenmei.Cataloguer) -> torch.Tensor:
     return torch.from_numpy(model.model.encoders.embed(model.model.index.names.texts, keep=True))
 
 
+def spliced(texts: list[str], count: int) -> list[str]:
+    """Distinct texts: the real ones, and if they are too few, the first half of one with the second of another."""
+    made, draw = dict.fromkeys(texts[:count]), random.Random(0)
+    while len(made) < count:
+        one, other = draw.sample(texts, 2)
+        made[one[: len(one) // 2] + other[len(other) // 2 :]] = None
+    return list(made)
+
+
+def share_of_limit(network: Network, texts: list[str]) -> float:
+    """The layers' arithmetic on real tokens, against a large matrix product's in the same time."""
+    rows = network.tokenizer.ids(texts)
+    lengths = np.array([len(row) + 2 for row in rows], float)
+    operations = network.layers * (24 * network.width**2 * lengths + 4 * network.width * lengths**2).sum()
+    size = 8192 if GPU else 2048
+    square = torch.randn(size, size, device=device(), dtype=compute_dtype())
+    limit = 2 * size**3 / min(seconds(lambda: (square @ square)[0, 0].item()) for _ in range(10))
+    return operations / seconds(lambda: network.read(rows, pooled=True)) / limit
+
+
 def bulk() -> None:
     import alternatives
 
     tuned, options = alternatives.load(), {"preset": "multilingual", "fine_tune": False}
     uses = {"vocabulary": DATA / BUILDINGS / "vocabulary.tsv", "kind": "class", "text": "summary"}
-    print_row("texts", "headings", "tuned (records/s)", "kenmei", "ratio", header=True)
-    for name, folder, field, splits, given in (
-        ("titles", "nacsis-ndc", "text", ("dev", "test"), {"vocabulary": DATA / SECTIONS}),
-        ("summaries", BUILDINGS, "summary", ("test",), uses),
+    count, sizes = (100_000, (64, 256, 1024)) if GPU else (1000, (8, 16, 32, 128))
+    print_row("texts", "headings", "tuned (records/s)", "kenmei", "ratio", "encoder's share of the limit", header=True)
+    for name, folder, field, given in (
+        ("titles", "nacsis-ndc", "text", {"vocabulary": DATA / SECTIONS}),
+        ("summaries", BUILDINGS, "summary", uses),
     ):
         model = kenmei.train(records(folder, "train")[:1000], **given, **options)
-        names, texts = names_of(model), distinct(folder, field, *splits)
-        trial, texts = texts[:128], texts[128:1128]
-        batch = min((8, 16, 32, 128), key=lambda size: seconds(alternatives.rank, tuned, names, trial, size))
+        names, texts = names_of(model), spliced(distinct(folder, field, "test", "dev"), count + 2 * sizes[-1])
+        trial, texts = texts[count:], texts[:count]
+        batch = min(sizes * 2, key=lambda size: seconds(alternatives.rank, tuned, names, trial, size))
         model.predict(trial)
-        theirs, ours = seconds(alternatives.rank, tuned, names, texts, batch), seconds(model.predict, texts)
-        rates = round(len(texts) / theirs), round(len(texts) / ours)
-        print_row(f"{len(texts)} {name}", len(model.vocabulary), *rates, f"{theirs / ours:.1f}")
+        theirs = seconds(alternatives.rank, tuned, names, texts, batch)
+        ours = seconds(deque, model.results(texts), 0)
+        rates = round(count / theirs), round(count / ours)
+        share = share_of_limit(model.model.encoders.embedder, texts[: count // 4])
+        print_row(f"{count} {name}", len(model.vocabulary), *rates, f"{theirs / ours:.1f}", f"{share:.0%}")
 
 
 def http() -> None:
@@ -77,7 +107,7 @@ def http() -> None:
         family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
         memory = sum(process.memory_info().rss for process in family) / 2**30
         rates = f"{count / sum(times):.1f}", together and f"{2 * count / together:.1f}"
-        print_row(name, *(round(1000 * np.quantile(times, share)) for share in (0.5, 0.95)), *rates, f"{memory:.1f}")
+        print_row(name, *(f"{1000 * np.quantile(times, share):.1f}" for share in (0.5, 0.95)), *rates, f"{memory:.1f}")
 
     with new_home() as home:
         torch.save(
@@ -93,8 +123,7 @@ def http() -> None:
             setup = {"project": "1", "schema": config, "extra_params": '{"vocabulary": "ndc"}'}
             client.post("/setup", json=setup).raise_for_status()
             measure("kenmei", client, server, 100)
-    program = Path(sys.executable).with_name("kenmei")
-    helps = [seconds(subprocess.check_output, [program, "--help"]) for _ in range(5)]
+    helps = [seconds(subprocess.check_output, [sys.executable, "-m", "kenmei", "--help"]) for _ in range(5)]
     print(f"\n/health answers {launch:.1f} s after launch, and --help takes {np.median(helps):.2f} s.")
 
 
@@ -102,21 +131,21 @@ def tuning() -> None:
     import alternatives
 
     options = {"kind": "class", "text": "summary", "method": "bert", "alone": True, "encoder": alternatives.EMBEDDER}
-    train = records(BUILDINGS, "train")[:600]
+    train = records(BUILDINGS, "train")[: None if GPU else 600]
     start = kenmei.train(
         train[:1], vocabulary=DATA / BUILDINGS / "vocabulary.tsv", fine_tune=False, preset="multilingual", **options
     )
     taught, dev = start.examples(train), start.examples(records(BUILDINGS, "dev"))[:300]
     print_row("recipe", "epochs", "seconds", "dev accuracy", header=True)
     took, reached = alternatives.fine_tune(taught, dev, epochs := 4)
-    print_row("the papers'", epochs, round(took), reached)
+    print_row("the papers'", epochs, f"{took:.1f}", reached)
     for epochs in range(1, 5):
         begun = time.perf_counter()
         tuned, _ = start.model.fine_tune(taught, [], Budget(epochs=epochs))
         took = time.perf_counter() - begun
         found = replace(start.model, tuned=tuned).suggest([one.text for one in dev])
         accuracy = np.mean([best.id in one.labels for (best, *_), one in zip(found, dev, strict=True)])
-        print_row("kenmei", epochs, round(took), float(accuracy))
+        print_row("kenmei", epochs, f"{took:.1f}", float(accuracy))
         if accuracy >= reached:
             break
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,6 +24,7 @@ from kenmei_models.evaluation.report import DEPTHS, Report, heading_report, span
 from kenmei_models.evaluation.verdict import MIN_RESERVE
 from kenmei_models.example import Example, Kind, Span, Suggestion
 from kenmei_models.model import Model, load_model, new_model, save_model
+from kenmei_models.processes import suitable_count
 from kenmei_models.storage import open_folder
 from kenmei_models.subjects import roll_up
 from kenmei_models.subjects.model import HeadingModel
@@ -49,24 +50,32 @@ class Cataloguer:
         return self.model.vocabulary if isinstance(self.model, HeadingModel) else Vocabulary()
 
     def predict(
-        self, records: Records, *, text: Fields = None, limit: int = 10
+        self, records: Records, *, text: Fields = None, limit: int = 10, processes: int | None = None
     ) -> list[Sequence[Suggestion] | Sequence[Span]]:
         """For each record its suggestions, best first, or its spans."""
-        results = self.results(records, text=text, limit=limit)
+        results = self.results(records, text=text, limit=limit, processes=processes)
         return [result.spans["spans"] if result.spans else result.headings[self.model.kind] for result in results]
 
     def results(
-        self, records: Records, *, text: Fields = None, limit: int = 10, encoding: str | None = None
+        self,
+        records: Records,
+        *,
+        text: Fields = None,
+        limit: int = 10,
+        processes: int | None = None,
+        encoding: str | None = None,
     ) -> Iterator[Result]:
         """Like `predict`, but one by one and together with the records."""
         fields, stream = self._open(records, text, encoding=encoding)
+        if isinstance(self.model, HeadingModel):
+            ahead, behind = tee((record, Body.of(record, fields)) for record in stream)
+            processes = suitable_count() if processes is None else processes
+            suggestions = self.model.stream((body.text for _, body in ahead), limit, processes)
+            for found, (record, body) in zip(suggestions, behind, strict=True):
+                yield Result(record, headings={self.model.kind: found}, text=body.given)
+            return
         while chunk := list(islice(stream, CHUNK)):
             bodies = [Body.of(record, fields) for record in chunk]
-            if isinstance(self.model, HeadingModel):
-                suggestions = self.model.suggest([body.text for body in bodies], limit)
-                for record, body, found in zip(chunk, bodies, suggestions, strict=True):
-                    yield Result(record, headings={self.model.kind: found}, text=body.given)
-                continue
             if isinstance(self.model, Ensemble):
                 lists = self.model.suggest(list(map(Body.document, bodies, chunk)))
             else:

@@ -43,6 +43,13 @@ def ticks(model, text):
     return [one.id for one in model.predict([text])[0] if one.selected]
 
 
+@pytest.mark.parametrize("count", [1, 2500])
+def test_other_processes_give_the_same_suggestions_in_the_same_order(count):
+    model = kenmei.train(as_dicts(records(40)), fine_tune=True, alone=True, epochs=1)
+    texts = [example.text for example in records(count, seed=1)]
+    assert model.predict(texts, processes=2) == model.predict(texts, processes=0)
+
+
 def test_a_name_matches_only_as_a_whole_word():
     model = kenmei.train(vocabulary=PLACES)
     evidence = [{one.id: one.evidence for one in found}["21"] for found in model.predict(["京都の寺", "東京都の寺"])]

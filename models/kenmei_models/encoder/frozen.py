@@ -84,9 +84,9 @@ class Encoders:
             for start in range(0, min(max(len(ids), 1), size * EMBEDDING_WINDOWS), size)
         ]
         sums = np.zeros((len(texts), self.embedder.width), np.float32)
-        vectors = self.embedder.read([ids for _, _, ids in windows], pooled=True)
+        vectors = unit(np.array(self.embedder.read([ids for _, _, ids in windows], pooled=True)))
         for (owner, start, ids), vector in zip(windows, vectors, strict=True):
-            sums[owner] += unit(vector) * (len(ids) / size if start else 2)
+            sums[owner] += vector * (len(ids) / size if start else 2)
         return list(unit(sums))
 
 

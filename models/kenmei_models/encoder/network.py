@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from kenmei_models.encoder.device import compute_dtype, device
+from kenmei_models.encoder.graphs import GRAPH_TOKENS, graphs_of
 from kenmei_models.encoder.tokenizer import Tokenizer
 from kenmei_models.errors import KenmeiError
 
@@ -44,6 +46,7 @@ class Network(torch.nn.Module):
         # The word embeddings are most of the weights, and updating them would take most of a step on a CPU.
         self.body.get_input_embeddings().requires_grad_(False)
         self.to(device()).eval()
+        self._graphs = None if trainable else graphs_of(self.body)
 
     @property
     def _stack(self) -> torch.nn.ModuleList:
@@ -69,16 +72,20 @@ class Network(torch.nn.Module):
     def _inputs(self, rows: Sequence[Ids]) -> dict[str, torch.Tensor]:
         prefix, suffix = self.tokenizer.prefix, self.tokenizer.suffix
         lengths = np.array([len(prefix) + len(row) + len(suffix) for row in rows])
-        ids = np.full((len(rows), lengths.max()), self.tokenizer.pad_id)
-        for line, row, length in zip(ids, rows, lengths, strict=True):
-            line[:length] = [*prefix, *row, *suffix]
-        mask = torch.from_numpy(np.arange(ids.shape[1]) < lengths[:, None]).long()
-        return {"input_ids": torch.from_numpy(ids).to(device()), "attention_mask": mask.to(device())}
+        filled = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(filled.shape, self.tokenizer.pad_id)
+        ids[filled] = np.fromiter(chain.from_iterable(part for row in rows for part in (prefix, row, suffix)), int)
+        both = torch.from_numpy(np.stack([ids, filled])).to(device())
+        return {"input_ids": both[0], "attention_mask": both[1]}
 
     def forward(self, rows: Sequence[Ids], *, pooled: bool) -> torch.Tensor:
         """Outputs for each row, or for each of its tokens, padded to the longest row."""
         inputs = self._inputs(rows)
-        hidden, mask = self.body(**inputs)[0].float(), inputs["attention_mask"]
+        mask = inputs["attention_mask"]
+        if self._graphs and mask.numel() <= GRAPH_TOKENS and torch.is_inference_mode_enabled():
+            hidden = self._graphs(inputs["input_ids"], mask).float()
+        else:
+            hidden = self.body(**inputs)[0].float()
         if pooled:
             return self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
         return self.head(hidden[:, len(self.tokenizer.prefix) : hidden.shape[1] - len(self.tokenizer.suffix)])
@@ -115,7 +122,7 @@ class Network(torch.nn.Module):
 
     def frozen(self) -> "Network":
         """After training: the same network in the precision that it is served in."""
-        self.body.to(compute_dtype())
+        self._graphs = graphs_of(self.body.to(compute_dtype()))
         return self.requires_grad_(False).eval()
 
     def save(self, folder: Path) -> None:

@@ -14,6 +14,7 @@ from kenmei_models.encoder.network import Ids, batches
 Target = TypeVar("Target")
 WARM_UP = 0.08
 PATIENCE = 2
+STEP_TOKENS = {"cpu": 2048, "cuda": 6144}  # at most; a GPU takes no less time for a smaller step
 EFFICIENCY = 0.8  # of a training step, against a bare matrix product
 
 
@@ -112,7 +113,7 @@ def _steps(samples: Sequence[tuple[Ids, Target]], shuffler: random.Random) -> li
     """Shuffled batches of similar length. Little data gets small batches, so that an epoch has enough steps."""
     mixed = shuffler.sample(list(samples), len(samples))
     lengths = [len(ids) for ids, _ in mixed]
-    tokens = min(max(sum(lengths) // 150, 4 * sum(lengths) // max(len(lengths), 1), 128), 2048)
+    tokens = min(max(sum(lengths) // 150, 4 * sum(lengths) // max(len(lengths), 1), 128), STEP_TOKENS[device().type])
     steps = [[mixed[index] for index in batch] for batch in batches(lengths, tokens)]
     shuffler.shuffle(steps)
     return steps

@@ -11,7 +11,7 @@ from kenmei_models.example import Example
 from kenmei_models.subjects.candidates import Candidates, Index, gather
 from kenmei_models.subjects.examples import Neighbours
 from kenmei_models.subjects.frequent import Frequent
-from kenmei_models.subjects.reading import Reading, read
+from kenmei_models.subjects.reading import Reading, encode
 
 SAMPLE = 2000  # records that the fusion is fitted on
 FOLDS = 5
@@ -77,8 +77,8 @@ class Accepted:
 def _read(examples: Sequence[Example], encoders: Encoders, before: Accepted | None) -> Reading:
     texts = [example.text for example in examples]
     if not before:
-        return read(texts, encoders, keep=True)
+        return encode(texts, encoders, keep=True).read()
     rows = {example.text: row for row, example in enumerate(before.examples)}
     new = [text for text in texts if text not in rows]
     rows |= {text: len(before.examples) + row for row, text in enumerate(new)}
-    return (before.records + read(new, encoders, keep=True)).take([rows[text] for text in texts])
+    return (before.records + encode(new, encoders, keep=True).read()).take([rows[text] for text in texts])

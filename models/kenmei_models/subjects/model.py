@@ -1,7 +1,8 @@
 """The subjects and class jobs: both lanes behind one interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -13,6 +14,7 @@ from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.training import Budget, History
 from kenmei_models.example import Evidence, Example, Suggestion, distinct
 from kenmei_models.options import Options
+from kenmei_models.processes import spread
 from kenmei_models.storage import read_json, write_json
 from kenmei_models.subjects import strangers, ticking
 from kenmei_models.subjects.accepted import Accepted, Doubt
@@ -23,7 +25,7 @@ from kenmei_models.subjects.fill_mask import FillMask
 from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.fusion import Fusion
 from kenmei_models.subjects.prior import BIAS, PRIOR
-from kenmei_models.subjects.reading import read, title
+from kenmei_models.subjects.reading import Encoded, encode, title
 from kenmei_models.subjects.tuned import Method, estimate, fine_tune, lessons
 from kenmei_models.subjects.vocabulary import Heading, Vocabulary
 from kenmei_models.text.normalize import is_blank
@@ -112,39 +114,40 @@ class HeadingModel:
 
     def suggest(self, texts: Sequence[str], limit: int = 10) -> list[list[Suggestion]]:
         """Best first: `limit` suggestions, and any further ones that are selected."""
-        result = []
-        for start in range(0, len(texts), CHUNK):
-            chunk = texts[start : start + CHUNK]
-            candidates = self._candidates(chunk, self.tuned, max(CANDIDATES, limit))
-            scores, probabilities = self.fusion(candidates.signals)
-            if self.tuned and self.options.alone:
-                probabilities = np.exp(candidates.signals["tuned"])
-            elif self.tuned:
-                scores, probabilities = self.tuned.fusion(blend_signals(candidates.signals, scores))
-            if self.kind == "class":
-                whole = probabilities.shape[1] == len(self.vocabulary)  # then one of them is right
-                probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-9 if whole else 1)
-            result += [
-                self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(chunk)
-            ]
-        return result
+        return list(self.stream(texts, limit, processes=0))
 
-    def _candidates(self, texts: Sequence[str], blend: Blend | None, count: int = CANDIDATES) -> Candidates:
-        records = read(texts, self.encoders)
-        scorer = blend and blend.classifier.scorer(texts, self.index)
-        return Candidates.join(
-            [
-                gather(
-                    self.index,
-                    self.accepted.neighbours,
-                    self.frequent,
-                    records.take(rows),
-                    count=count,
-                    tuned=scorer(rows) if scorer else None,
-                )
-                for rows in self.index.batches(len(texts))
-            ]
-        )
+    def stream(self, texts: Iterable[str], limit: int, processes: int) -> Iterator[list[Suggestion]]:
+        """`suggest` in flat memory. For a long input, other processes rank while this one runs the networks."""
+        texts = iter(texts)
+        chunks = iter(lambda: list(islice(texts, CHUNK)), [])
+        first = next(chunks, [])
+        batches = (batch for chunk in chain([first], chunks) for batch in self._encode(chunk, self.tuned))
+        ranked = spread(lambda batch: self._rank(batch, limit), batches, processes if len(first) == CHUNK else 0)
+        return chain.from_iterable(ranked)
+
+    def _encode(self, texts: Sequence[str], blend: Blend | None) -> Iterator[Encoded]:
+        if texts:
+            records = encode(texts, self.encoders)
+            scorer = blend.classifier.scorer(texts, self.index) if blend else lambda rows: None
+            yield from (records.take(rows, scorer(rows)) for rows in self.index.batches(len(texts)))
+
+    def _gather(self, batch: Encoded, count: int = CANDIDATES) -> Candidates:
+        return gather(self.index, self.accepted.neighbours, self.frequent, batch.read(), count=count, tuned=batch.tuned)
+
+    def _candidates(self, texts: Sequence[str], blend: Blend | None) -> Candidates:
+        return Candidates.join(list(map(self._gather, self._encode(texts, blend))))
+
+    def _rank(self, batch: Encoded, limit: int) -> list[list[Suggestion]]:
+        candidates = self._gather(batch, max(CANDIDATES, limit))
+        scores, probabilities = self.fusion(candidates.signals)
+        if self.tuned and self.options.alone:
+            probabilities = np.exp(candidates.signals["tuned"])
+        elif self.tuned:
+            scores, probabilities = self.tuned.fusion(blend_signals(candidates.signals, scores))
+        if self.kind == "class":
+            whole = probabilities.shape[1] == len(self.vocabulary)  # then one of them is right
+            probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-9 if whole else 1)
+        return [self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(batch.texts)]
 
     def _explain(
         self, text: str, candidates: Candidates, row: int, probabilities: np.ndarray, limit: int

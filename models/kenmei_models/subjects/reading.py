@@ -41,11 +41,28 @@ class Reading:
         )
 
 
-def read(texts: Sequence[str], encoders: Encoders, *, keep: bool = False) -> Reading:
+@dataclass(frozen=True)
+class Encoded:
+    """What the networks make of some records. All later work is the CPU's."""
+
+    texts: Sequence[str]
+    vectors: np.ndarray
+    title_vectors: np.ndarray
+    tuned: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray, tuned: np.ndarray | None) -> "Encoded":
+        return Encoded([self.texts[row] for row in rows], self.vectors[rows], self.title_vectors[rows], tuned)
+
+    def read(self) -> Reading:
+        ngrams, titles = count_ngrams(self.texts), list(map(title, self.texts))
+        title_ngrams = ngrams if titles == self.texts else count_ngrams(titles)
+        return Reading(self.texts, self.vectors, self.title_vectors, ngrams, title_ngrams)
+
+
+def encode(texts: Sequence[str], encoders: Encoders, *, keep: bool = False) -> Encoded:
     texts = [text[:MAX_CHARACTERS] for text in texts]
-    titles = [title(text) for text in texts]
-    vectors = encoders.embed([*texts, *titles], keep=keep)
-    return Reading(texts, vectors[: len(texts)], vectors[len(texts) :], count_ngrams(texts), count_ngrams(titles))
+    vectors = encoders.embed([*texts, *map(title, texts)], keep=keep)
+    return Encoded(texts, vectors[: len(texts)], vectors[len(texts) :])
 
 
 def title(text: str) -> str:

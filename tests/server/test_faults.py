@@ -45,8 +45,8 @@ def test_a_disk_that_takes_no_more_refuses_annotations_and_goes_on_serving(capfd
         allow(0)
         second = studio.event("ANNOTATION_CREATED", **studio.annotation(2, "木の能面", choices("subjects", "h3")))
         assert studio.post("/webhook", second)[0] == 503
-        assert studio.set_up()
-        assert ticks(studio.predict("竹のもんどり 3")[0]) == ["h2"]
+        version, (prediction,) = studio.set_up(), studio.predict("竹のもんどり 3")
+        assert (prediction["model_version"], ticks(prediction)) == (version, ["h2"])
         allow(resource.RLIM_INFINITY)
         studio.ok("/webhook", second)
         assert ticks(studio.predict("木の能面 2")[0]) == ["h3"]

@@ -3,9 +3,11 @@
 import json
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
 
 from kenmei.labelstudio.config import parse_config
 from kenmei.labelstudio.messages import OWN_ID, Event, Setup
@@ -53,12 +55,16 @@ def set_up(store: Store, setup: Setup) -> str:
     """Gives the model version. This runs for every task served, so it writes only when something is new."""
     settings = _project_settings(setup.extra_params)
     project = ensure_config(store, setup.project, setup.config)
-    if settings != project.settings or project.announced != project.revision or project.seen_at < time.time() - 3600:
+    if settings != project.settings:
         with store.write(project.key) as (_, project):
-            if settings != project.settings:
-                project.settings = settings
-                project.change(everything=True)
-            project.announced, project.seen_at = project.revision, time.time()
+            project.settings = settings
+            project.change(everything=True)
+    if project.announced != project.revision or project.seen_at < time.time() - 3600:
+        # A failed /setup would disconnect the backend, so a full disk must not get in its way.
+        with suppress(OperationalError):
+            with store.write(project.key) as (_, current):
+                current.announced, current.seen_at = current.revision, time.time()
+            project = current
     return version_name(project.announced)
 
 

@@ -1,6 +1,6 @@
 # With an NVIDIA GPU: docker compose -f compose.yaml -f compose.gpu.yaml up -d --build
 services:
-  kenmei:
+  kenmei: &gpu
     build:
       args:
         TORCH: cuda
@@ -8,3 +8,4 @@ services:
       resources:
         reservations:
           devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]
+  worker: *gpu

@@ -14,7 +14,7 @@ services:
       SENTRY_DSN: ""
       FRONTEND_SENTRY_DSN: ""
 
-  kenmei:
+  kenmei: &kenmei
     build:
       context: .
       args:
@@ -27,12 +27,37 @@ services:
       default:
         aliases: [kenmei.internal] # Label Studio sends no events to a host name without a dot
     environment:
+      KENMEI_DATABASE_URL: ${KENMEI_DATABASE_URL:-}
+      KENMEI_REDIS_URL: ${KENMEI_REDIS_URL:-}
       KENMEI_SECRET: ${KENMEI_SECRET:?put KENMEI_SECRET=<a long random string> in .env}
       KENMEI_URL: http://kenmei.internal:9090
       KENMEI_BROWSER_URL: http://localhost:9090
       KENMEI_LABEL_STUDIO_URL: http://label-studio:8080
       KENMEI_LABEL_STUDIO_BROWSER_URL: http://localhost:8080
 
+  # With the settings of docs/deployment.md: docker compose --profile cluster up -d --scale worker=2
+  worker:
+    <<: *kenmei
+    profiles: [cluster]
+    command: [kenmei, worker]
+    ports: []
+    networks: [default]
+    healthcheck: { disable: true }
+
+  postgres:
+    image: postgres:17
+    profiles: [cluster]
+    restart: unless-stopped
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    environment:
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+
+  redis:
+    image: redis:8
+    profiles: [cluster]
+    restart: unless-stopped
+
 volumes:
+  postgres:
   label-studio:
   kenmei:

@@ -1,6 +1,7 @@
 """What the benchmarks share. Import it first: it sets up threads before NumPy and torch load."""
 
 import os
+import random
 import socket
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from kenmei import runtime
 
@@ -26,6 +28,15 @@ def records(folder: str, split: str) -> list[dict]:
     from kenmei.formats.records import read_records
 
     return [record.fields for record in read_records(DATA / folder / f"{split}.jsonl.gz")]
+
+
+def spliced(texts: list[str], count: int) -> list[str]:
+    """Distinct texts: the real ones, and if they are too few, the first half of one with the second of another."""
+    made, draw = dict.fromkeys(texts[:count]), random.Random(0)
+    while len(made) < count:
+        one, other = draw.sample(texts, 2)
+        made[one[: len(one) // 2] + other[len(other) // 2 :]] = None
+    return list(made)
 
 
 @contextmanager
@@ -58,9 +69,15 @@ def listening(*arguments: object, **variables: str) -> Iterator[tuple[httpx.Clie
             server.terminate()
 
 
-def serving(home: Path):
+def serving(home: Path, **variables: str):
     arguments = "-m", "kenmei", "serve", "--preset", "multilingual", "--port"
-    return listening(*arguments, KENMEI_HOME=str(home), KENMEI_AUTO_TRAIN="false")
+    return listening(*arguments, KENMEI_HOME=str(home), KENMEI_AUTO_TRAIN="false", **variables)
+
+
+def gigabytes(server: subprocess.Popen) -> float:
+    """The memory of a process and all below it."""
+    family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+    return sum(process.memory_info().rss for process in family) / 2**30
 
 
 def settings_of(assignments: list[str]) -> dict[str, str]:

@@ -5,7 +5,6 @@ python benchmarks/speed.py [bulk] [http] [tuning]    needs: pip install -e '.[be
 KENMEI_EMBEDDER gives all of them another network, such as that of stand_in.py.
 """
 
-import random
 import subprocess
 import sys
 import time
@@ -15,9 +14,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
-from common import BUILDINGS, CLASSES, DATA, SECTIONS, listening, new_home, print_row, records, serving
+from common import (
+    BUILDINGS,
+    CLASSES,
+    DATA,
+    SECTIONS,
+    gigabytes,
+    listening,
+    new_home,
+    print_row,
+    records,
+    serving,
+    spliced,
+)
 
 import kenmei
 from kenmei.formats.vocabularies import read_vocabulary
@@ -46,15 +56,6 @@ def distinct(folder: str, field: str, *splits: str) -> list[str]:
 
 def names_of(model: kenmei.Cataloguer) -> torch.Tensor:
     return torch.from_numpy(model.model.encoders.embed(model.model.index.names.texts, keep=True))
-
-
-def spliced(texts: list[str], count: int) -> list[str]:
-    """Distinct texts: the real ones, and if they are too few, the first half of one with the second of another."""
-    made, draw = dict.fromkeys(texts[:count]), random.Random(0)
-    while len(made) < count:
-        one, other = draw.sample(texts, 2)
-        made[one[: len(one) // 2] + other[len(other) // 2 :]] = None
-    return list(made)
 
 
 def share_of_limit(network: Network, texts: list[str]) -> float:
@@ -104,10 +105,13 @@ def http() -> None:
         times = [seconds(ask, text) for text in texts[:count]]
         with ThreadPoolExecutor(CATALOGUERS) as pool:
             together = seconds(lambda: list(pool.map(ask, texts[count : 3 * count]))) if count > CATALOGUERS else None
-        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
-        memory = sum(process.memory_info().rss for process in family) / 2**30
         rates = f"{count / sum(times):.1f}", together and f"{2 * count / together:.1f}"
-        print_row(name, *(f"{1000 * np.quantile(times, share):.1f}" for share in (0.5, 0.95)), *rates, f"{memory:.1f}")
+        print_row(
+            name,
+            *(f"{1000 * np.quantile(times, share):.1f}" for share in (0.5, 0.95)),
+            *rates,
+            f"{gigabytes(server):.1f}",
+        )
 
     with new_home() as home:
         torch.save(

@@ -123,6 +123,23 @@ def test_spans_show_at_the_right_places(demo, desk, tmp_path, field, page):
     assert item["value"]["text"] == "金沢"
 
 
+def test_an_uploaded_file_is_read_in_a_project_that_was_made_by_hand(demo):
+    config = """<View><Text name="text" value="$text" valueType="url"/>
+      <Choices name="kind" toName="text"><Choice value="漁業"/><Choice value="音楽"/></Choices></View>"""
+    project = demo.api.call("POST", "/api/projects/", {"title": "uploads", "label_config": config})["id"]
+    uploaded = httpx.post(
+        f"{demo.url}/api/projects/{project}/import?commit_to_project=false",
+        files={"file": ("記録 1.txt", "笛と太鼓の演奏。\r\n".encode())},
+        headers={"Authorization": f"Token {demo.token}"},
+        trust_env=False,
+    ).json()
+    whole = {"file_upload_ids": uploaded["file_upload_ids"], "files_as_tasks_list": False}
+    demo.api.call("POST", f"/api/projects/{project}/reimport", whole)
+    demo.api.call("POST", "/api/ml/", {"project": project, "url": demo.kenmei_url, "title": "kenmei"})
+    [task] = demo.tasks(project)
+    assert wait_for(lambda: demo.pushed(project, task.id, "kind")) == [{"choices": ["音楽"]}]
+
+
 def test_the_gate_rejects_then_promotes_and_rollback_restores(demo, desk, tmp_path):
     """The class is the animal that is named first, which fine-tuning can learn and the fast lane hardly can."""
     draw, animals, filler = random.Random(0), ["dog", "cat", "fox"], ["red", "old", "big", "wet", "new", "shy"]

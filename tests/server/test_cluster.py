@@ -11,6 +11,7 @@ import pytest
 
 from backend import choices, ticks
 from looping import SUBJECTS_ONLY, annotate, command, status
+from mock_studio import MockStudio
 from processes import KENMEI, free_port, serving, wait_for
 
 POSTGRES = next(Path("/usr/lib/postgresql").glob("*/bin"), None)
@@ -68,3 +69,18 @@ def test_servers_share_annotations_and_a_second_worker_finishes_the_run(cluster,
     monkeypatch.delenv("KENMEI_DATABASE_URL")
     monkeypatch.setenv("KENMEI_HOME", str(tmp_path / "backup"))
     assert (status()["accepted"], status()["jobs"][0]["live"]) == (13, 1)
+
+
+def test_a_refresh_is_split_between_workers_and_no_task_is_predicted_twice(cluster, monkeypatch):
+    mock = MockStudio(SUBJECTS_ONLY, [{"data": {"text": f"漁網 {number}"}} for number in range(4000)], pause=2)
+    monkeypatch.setenv("KENMEI_LABEL_STUDIO_URL", cluster.enter_context(mock.running()))
+    monkeypatch.setenv("KENMEI_LABEL_STUDIO_TOKEN", "server")
+    studio = cluster.enter_context(serving(free_port(), "--no-worker"))[1]
+    for name in ("first", "second"):
+        cluster.enter_context(running(*KENMEI, "worker", env=os.environ | {"KENMEI_LABEL_STUDIO_TOKEN": name}))
+    studio.config = SUBJECTS_ONLY
+    studio.set_up()
+    wait_for(lambda: len(mock.senders) == 3, 120)
+    mock.pause = 0
+    wait_for(lambda: all(task["predictions"] for task in mock.tasks), 120)
+    assert mock.predicted == len(mock.tasks)

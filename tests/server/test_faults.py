@@ -4,7 +4,9 @@ import itertools
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -17,7 +19,7 @@ from kenmei.settings import Settings
 from kenmei.store.annotations import answers
 from kenmei.store.database import Store
 from looping import SUBJECTS_ONLY, annotate, command, status
-from processes import descendants, free_port, serving, wait_for
+from processes import KENMEI, descendants, free_port, serving, wait_for
 
 pytestmark = pytest.mark.usefixtures("tiny_by_default")
 
@@ -50,6 +52,22 @@ def test_a_disk_that_takes_no_more_refuses_annotations_and_goes_on_serving(capfd
         allow(resource.RLIM_INFINITY)
         studio.ok("/webhook", second)
         assert ticks(studio.predict("木の能面 2")[0]) == ["h3"]
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_without_the_hub_a_cached_model_works_and_a_missing_one_is_named(tiny, tmp_path, cached):
+    repository = tmp_path / "hub/models--library--embedder"
+    if cached:
+        shutil.copytree(tiny.embedder, repository / "snapshots" / ("0" * 40))
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text("0" * 40)
+    (tmp_path / "headings.txt").write_text("漁業\n音楽", encoding="utf-8")
+    hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "no_proxy": "*"}
+    arguments = "train", "--vocabulary", "headings.txt", "--model", "model", "--embedder", "library/embedder"
+    done = subprocess.run([*KENMEI, *arguments], cwd=tmp_path, env=os.environ | hub, capture_output=True, text=True)
+    assert (done.returncode == 0, (tmp_path / "model").exists()) == (cached, cached)
+    assert ("Cannot load the model 'library/embedder'" in done.stderr) != cached
+    assert "Traceback" not in done.stderr
 
 
 def test_kills_at_random_moments_lose_nothing(monkeypatch):

@@ -41,11 +41,11 @@ def serve(worker: bool, **settings: Any) -> None:
 @click.command()
 @options.pretrained
 def worker(**settings: Any) -> None:
-    """Run the fine-tunings of a server that was started with --no-worker."""
+    """Fine-tune for servers that were started with --no-worker, and help to refresh their open tasks."""
     from kenmei.loop.worker import Worker
     from kenmei.settings import Settings
 
-    Worker(Settings.load(**settings)).run_forever()
+    Worker(Settings.load(**settings)).run_forever(refreshes=True)
 
 
 COMMANDS = [demo, serve, worker]

@@ -53,6 +53,15 @@ class LabelStudio:
             else:
                 return self._answer(response)
 
+    def file(self, path: str, most: int) -> bytes:
+        """For use just after a call, which leaves the access token fresh."""
+        response = self._send("GET", path, None, {}, {"Authorization": self._authorization, "Range": f"bytes=0-{most}"})
+        if not response.is_success:
+            raise LabelStudioError(f"Label Studio answered {response.status_code}.", response.status_code)
+        if len(response.content) > most:
+            raise LabelStudioError(f"It is over {most >> 20} MB.")
+        return response.content
+
     def _renew(self) -> None:
         answer = self._answer(self._send("POST", "/api/token/refresh/", {"refresh": self._token}, {}, {}))
         self._authorization = f"Bearer {answer['access']}"

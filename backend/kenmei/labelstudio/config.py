@@ -18,6 +18,7 @@ WHY = "kenmei_why"
 HANDLE = "kenmei_task"
 UNANSWERED = "kenmei_unanswered"  # controls that an imported annotation says nothing about
 KNOWN = "kenmei_known"  # the labels that an open task came with, as result items
+UPLOADS = "kenmei_uploads"  # the texts of uploaded files, by their addresses
 RECORD_ID = "record_id"
 
 _VARIABLE = re.compile(r"\$([\w\[\].{}]+)", re.ASCII)
@@ -36,6 +37,7 @@ class Source:
 
     template: str
     html: bool = False
+    uploaded: bool = False  # the field holds the address of the text
 
     @property
     def keys(self) -> list[str]:
@@ -45,7 +47,12 @@ class Source:
         return hypertext.parse(self.raw(data)) if self.html else None
 
     def raw(self, data: dict[str, Any]) -> str:
-        """The text with the task's fields filled in, or nothing if they are all empty."""
+        if not self.uploaded:
+            return self.filled(data)
+        return str(texts.get(self.filled(data), "")) if isinstance(texts := data.get(UPLOADS), dict) else ""
+
+    def filled(self, data: dict[str, Any]) -> str:
+        """The template with the task's fields filled in, or nothing if they are all empty."""
         values = {name: _field(data, name) for name in self.keys}
         return _VARIABLE.sub(lambda found: values[found[1]], self.template) if any(values.values()) else ""
 
@@ -138,10 +145,9 @@ def parse_config(xml: str) -> Config:
         raise KenmeiError("The labelling config has a DOCTYPE. Remove it.")
     tags = [_Tag(element) for element in root.iter(etree.Element)]
     shown = [
-        (tag, Source(tag["value"], tag.type == "hypertext"))
+        (tag, Source(tag["value"], tag.type == "hypertext", tag["valuetype"].lower() == "url"))
         for tag in tags
         if tag.type in _TEXT_TAGS
-        and tag["valuetype"].lower() != "url"
         and (variables := _VARIABLE.findall(tag["value"]))
         and not any(map(is_own_key, variables))
     ]

@@ -27,8 +27,9 @@ SHORT_TASK = 2000  # characters; a longer one would keep the other cataloguers w
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, *, serves: bool = True) -> None:
+        """One that serves no requests only helps to refresh open tasks."""
+        self._settings, self._serves = settings, serves
         self._store = Store(settings)
         self._learners: dict[str, tuple[Learner, threading.Event]] = {}
         self._queues: dict[str, Merger[Json, Advice | None]] = {}
@@ -81,7 +82,9 @@ class Engine:
 
                 self._repeat(follow, pause=0)
                 self._repeat(learner.refine, pause=2 * TICK)
-                self._repeat(Pool(self._store, self._settings, key, learner).step, pause=2 * TICK)
+                self._repeat(
+                    Pool(self._store, self._settings, key, learner, may_keep=self._serves).step, pause=2 * TICK
+                )
         learner, wake = self._learners[key]
         if learner.is_behind(revision):
             wake.set()

@@ -5,7 +5,7 @@ import time
 from kenmei.labelstudio.client import LabelStudio, LabelStudioError
 from kenmei.labelstudio.messages import OWN_ID
 from kenmei.loop.notices import report
-from kenmei.loop.sync import reconcile
+from kenmei.loop.sync import fetch_project, reconcile
 from kenmei.settings import Connection, Settings
 from kenmei.store.database import Store
 
@@ -18,8 +18,9 @@ class Link:
     client: LabelStudio
     version: str  # of the predictions that kenmei pushes; Label Studio orders by those named as the backend is
 
-    def __init__(self, store: Store, settings: Settings, key: str) -> None:
-        self._store, self._settings, self.key = store, settings, key
+    def __init__(self, store: Store, settings: Settings, key: str, *, may_keep: bool) -> None:
+        self._store, self._settings, self.key, self._may_keep = store, settings, key, may_keep
+        self.keeps = False  # whether this process has the project's lease
         self.number = int(key.partition(".")[0])
         self._connection: Connection | None = None
         self._usable = False
@@ -33,18 +34,21 @@ class Link:
             return self._usable
         self._usable, self._due_at = False, time.time() + BUSY_INTERVAL
         connection = self._settings.connection()
-        report(self._store, self.key, "token", None if connection else "")
-        if not connection or not self._store.keep(self.key):
+        if self._may_keep:
+            report(self._store, self.key, "token", None if connection else "")
+        if not connection:
             return False
+        self.keeps = self._may_keep and self._store.keep(self.key)
         project = self._store.project(self.key)
         busy = time.time() < max(project.event_at, project.seen_at) + BUSY_SECONDS
         if connection != self._connection:
             self.client, self._connection, self._full_at, self._checked_at = LabelStudio(connection), connection, 0, 0
-        if busy or time.time() > self.synced_at + QUIET_INTERVAL:
+        if self.keeps and (busy or time.time() > self.synced_at + QUIET_INTERVAL):
             self._reconcile()
         if time.time() > self._checked_at + QUIET_INTERVAL:
             self._check_order()
-        report(self._store, self.key, "api", None)
+        if self.keeps:
+            report(self._store, self.key, "api", None)
         self._usable, self._due_at = True, time.time() + BUSY_INTERVAL
         return True
 
@@ -78,7 +82,7 @@ class Link:
         if not ours:
             raise LabelStudioError("kenmei is no longer a model of this project. Add it under Settings > Model.")
         self.version = ours["title"] or "kenmei"
-        remote, project = self.client.project(self.number), self._store.project(self.key)
+        remote, project = fetch_project(self._store, self.client, self.key), self._store.project(self.key)
         wanted = self._settings.for_project(project.settings).order == "useful"
         if wanted and not project.ordered:  # once, so that a later choice of the user's stands
             if remote.sampling == "Sequential sampling":

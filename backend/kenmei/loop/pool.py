@@ -1,4 +1,7 @@
-"""Keeps the open tasks' predictions, candidates and order fresh, the most useful first."""
+"""Keeps the open tasks' predictions, candidates and order fresh, the most useful first.
+
+The server that keeps the project sets the order and works from the front. Other servers and workers take the tail.
+"""
 
 import secrets
 import time
@@ -6,16 +9,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from kenmei.labelstudio.client import LabelStudioError
 from kenmei.loop.advice import advise
 from kenmei.loop.learner import Learner, State
-from kenmei.loop.link import Link
+from kenmei.loop.link import BUSY_INTERVAL, Link
 from kenmei.loop.push import push, restore_ticked
 from kenmei.settings import Settings
+from kenmei.store.claims import claimed, is_open
 from kenmei.store.database import Store
-from kenmei.store.tables import LINED_UP, Annotation, Json, Task
+from kenmei.store.tables import LINED_UP, Json, Task
 from kenmei_models.order import LINE, SHORTLIST, line_up
 from kenmei_models.text.ngrams import NgramIndex, count_ngrams
 
@@ -33,12 +37,18 @@ class Open(NamedTuple):
     scored: int
     score: float
     pushed_at: float
+    claimed_until: float
+
+
+def _outdated(state: State) -> int:
+    """A task that was scored before this revision is due, wherever it stands."""
+    return max(state.plan.project.renewed, state.revision - max(5, int(DRIFT * len(state.answers))), 0)
 
 
 class Pool:
-    def __init__(self, store: Store, settings: Settings, key: str, learner: Learner) -> None:
+    def __init__(self, store: Store, settings: Settings, key: str, learner: Learner, *, may_keep: bool) -> None:
         self._store, self._key, self._learner = store, key, learner
-        self._link = Link(store, settings, key)
+        self._link = Link(store, settings, key, may_keep=may_keep)
         self._planned: tuple[State, float] | None = None
         self._queue: list[int] = []
         self._head: set[int] = set()
@@ -46,7 +56,7 @@ class Pool:
         self._urgent: set[int] = set()
         self._answered: dict[int, float] = {}
         self._index: tuple[list[int], NgramIndex] | None = None
-        self._changed_at = 0.0
+        self._changed_at = self._help_at = 0.0
 
     def step(self) -> bool:
         """One chunk of work. Tells whether there is more."""
@@ -60,6 +70,8 @@ class Pool:
         state = self._learner.state
         if not (state and state.served):
             return False
+        if not self._link.keeps:
+            return self._help(state)
         if (
             not self._planned
             or self._planned[0] is not state
@@ -71,9 +83,9 @@ class Pool:
         size = CHUNK if self._queue[0] in self._head else BULK_CHUNK
         chunk, self._queue = self._queue[:size], self._queue[size:]
         start = time.monotonic()
-        tasks = self._tasks(chunk)
-        push(self._store, self._link, state, tasks, advise(state, [task.data for task in tasks]), self._head)
-        self._furnished |= self._head & set(chunk)
+        still_due = Task.id.in_(self._head.intersection(chunk)) | (Task.scored < _outdated(state))
+        tasks = self._refresh(state, Task.id.in_(chunk) & still_due, self._head)
+        self._furnished |= self._head & {task.id for task in tasks}
         if not self._queue:
             self._plan(state)
         elif not self._urgent.issuperset(chunk) and all(task.scored >= 0 for task in tasks):
@@ -81,18 +93,27 @@ class Pool:
         self._urgent -= set(chunk)
         return True
 
+    def _help(self, state: State) -> bool:
+        if time.monotonic() < self._help_at:
+            return False
+        more = bool(self._refresh(state, (Task.scored < _outdated(state)) & (Task.score >= LINED_UP), set()))
+        self._help_at = 0 if more else time.monotonic() + BUSY_INTERVAL
+        return more
+
+    def _refresh(self, state: State, wanted: ColumnElement[bool], head: set[int]) -> Sequence[Task]:
+        with claimed(self._store, self._key, wanted, BULK_CHUNK) as tasks:
+            push(self._store, self._link, state, tasks, advise(state, [task.data for task in tasks]), head)
+        return tasks
+
     def _tasks(self, ids: Sequence[int]) -> Sequence[Task]:
         with self._store.read() as db:
             return db.scalars(select(Task).where(Task.project == self._key, Task.id.in_(ids), ~Task.deleted)).all()
 
     def _open(self) -> list[Open]:
         """In the labelling order."""
-        annotated = exists().where(Annotation.project == Task.project, Annotation.task == Task.id, ~Annotation.deleted)
-        query = select(Task.id, Task.scored, Task.score, Task.pushed_at).where(
-            Task.project == self._key, ~Task.deleted, ~annotated
-        )
+        query = select(Task.id, Task.scored, Task.score, Task.pushed_at, Task.claimed_until).where(is_open(self._key))
         with self._store.read() as db:
-            return [Open(*row) for row in db.execute(query.where(Task.updated_at > 0).order_by(Task.score, Task.id))]
+            return [Open(*row) for row in db.execute(query.order_by(Task.score, Task.id))]
 
     def _plan(self, state: State) -> None:
         """Queues what is due: tasks like the latest corrections, the line, unpredicted tasks, the head, the tail."""
@@ -109,7 +130,7 @@ class Pool:
         self._urgent = (self._urgent | {task.id for task in tasks if task.score < LINED_UP}) & set(by_id)
         self._head = {task.id for task in tasks[:HEAD]} | set(by_id[:TABLE_HEAD]) | self._urgent
         idle = time.monotonic() > self._changed_at + IDLE_SECONDS
-        outdated = max(state.plan.project.renewed, state.revision - max(5, int(DRIFT * len(state.answers))), 0)
+        outdated, now = _outdated(state), time.time()
 
         def urgency(task: Open) -> int | None:
             behind = task.scored < state.revision or task.id not in self._furnished
@@ -126,9 +147,9 @@ class Pool:
         due = [
             (rank, task.scored if rank == 4 else 0, place, task.id)
             for place, task in enumerate(tasks)
-            if (rank := urgency(task)) is not None
+            if task.claimed_until < now and (rank := urgency(task)) is not None
         ]
-        self._queue = [task_id for *_, task_id in sorted(due)[:2000]]
+        self._queue = [task_id for *_, task_id in sorted(due)[: max(2000, len(tasks) // 10)]]
         self._planned = state, time.time()
 
     def _texts(self, state: State, data: Sequence[Json]) -> list[str]:

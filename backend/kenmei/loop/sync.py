@@ -6,6 +6,8 @@ from sqlalchemy import func, select
 
 from kenmei.labelstudio import messages
 from kenmei.labelstudio.client import LabelStudio, LabelStudioError
+from kenmei.labelstudio.config import parse_config
+from kenmei.labelstudio.uploads import with_uploads
 from kenmei.loop.events import ensure_config
 from kenmei.store import annotations
 from kenmei.store.database import Store
@@ -27,11 +29,12 @@ def fetch_project(store: Store, client: LabelStudio, key: str) -> messages.Proje
 def reconcile(store: Store, client: LabelStudio, key: str, since: float | None = None) -> list[messages.Annotation]:
     """All tasks, or those changed since a time on Label Studio's clock. Gives the annotations that were unknown."""
     remote = fetch_project(store, client, key)
-    ensure_config(store, key, remote.label_config)
+    config = parse_config(ensure_config(store, key, remote.label_config).config)
     started_at = asked_at = time.time()
     listed: set[int] = set()
     missed = []
     for page in client.tasks(remote.id, since=since):
+        page = [task.model_copy(update={"data": with_uploads(client, remote.id, config, task)}) for task in page]
         with store.write(key) as (db, project):
             missed += annotations.put_listing(db, project, page, asked_at)
         listed.update(task.id for task in page)

@@ -44,8 +44,12 @@ class Worker:
         self._settings, self._store = settings, Store(settings)
         self._queue = Queue(settings)
 
-    def run_forever(self) -> None:
+    def run_forever(self, *, refreshes: bool = False) -> None:
         os.nice(10)  # serving comes first
+        if refreshes:
+            from kenmei.loop.engine import Engine
+
+            Engine(self._settings, serves=False)
         looked_at = checked_at = 0.0
         while True:
             try:

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from kenmei.labelstudio import messages
-from kenmei.labelstudio.config import HANDLE, is_own_key
+from kenmei.labelstudio.config import HANDLE, UPLOADS, is_own_key
 from kenmei.store.database import Store
 from kenmei.store.tables import Annotation, Json, Project, Task
 
@@ -54,7 +54,7 @@ def answers(db: Session, key: str) -> list[Answer]:
 
 
 def _record(data: Json) -> Json:
-    return {key: value for key, value in data.items() if not is_own_key(key)}
+    return {key: value for key, value in data.items() if key == UPLOADS or not is_own_key(key)}
 
 
 def _handle(data: Json) -> str:

@@ -93,7 +93,7 @@ class Store:
         return project or self.project(key)
 
     def keep(self, key: str) -> bool:
-        """Takes or renews the lease on a project's pool, so that of several servers only one writes to it."""
+        """Takes or renews the lease on a project: of several servers, one reconciles it and sets its order."""
         with self.write(key) as (_, project):
             if project.keeper == self._server or project.kept_until < time.time():
                 project.keeper, project.kept_until = self._server, time.time() + LEASE_SECONDS

@@ -70,6 +70,7 @@ class Task(OfProject):
     score: Mapped[float] = mapped_column(default=1)  # the lowest is served first
     pushed: Mapped[list[Json]] = mapped_column(default_factory=list)
     pushed_at: Mapped[float] = mapped_column(default=0)
+    claimed_until: Mapped[float] = mapped_column(default=0)  # by the process that is refreshing it
     shown: Mapped[list[Json] | None] = mapped_column(JSON(none_as_null=True), default=None)  # by /predict
     picks: Mapped[list[str]] = mapped_column(default_factory=list)  # from the search page
     at_random: Mapped[bool] = mapped_column(default=False)

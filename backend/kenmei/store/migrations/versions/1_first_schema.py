@@ -96,6 +96,7 @@ def upgrade() -> None:
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("pushed", sa.JSON(), nullable=False),
         sa.Column("pushed_at", sa.Double(), nullable=False),
+        sa.Column("claimed_until", sa.Double(), nullable=False),
         sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("picks", sa.JSON(), nullable=False),
         sa.Column("at_random", sa.Boolean(), nullable=False),

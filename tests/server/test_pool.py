@@ -1,0 +1,20 @@
+from backend import CONFIG, ticks
+from mock_studio import MockStudio
+from processes import wait_for
+
+
+def test_uploads_are_read_from_the_project_s_own_folder_and_nowhere_else(start):
+    config = CONFIG.replace('value="$text"', 'value="$text" valueType="url"')
+    with (mock := MockStudio(config, [])).running() as url:
+        refused = ["/data/upload/2/a.txt", "/data/upload/1/../2/a.txt", "/data/upload/1/a%2F..", f"{url}/api/users/"]
+        addresses = ["/data/upload/1/a.txt", f"{url}/data/upload/1/%E9%9D%A2.txt", "/data/upload/1/gone.txt", *refused]
+        mock.tasks = MockStudio(config, [{"data": {"text": address}} for address in addresses]).tasks
+        mock.files = {"data/upload/1/a.txt": "\ufeff京都の漁業\r\n".encode(), "data/upload/1/面.txt": "仮面".encode()}
+        studio = start(label_studio_url=url, label_studio_token="token")
+        studio.config = config
+        studio.set_up()
+        wait_for(lambda: mock.predicted == 2)
+    assert mock.asked_for == [*mock.files, "data/upload/1/gone.txt"]
+    assert mock.tasks[0]["data"]["kenmei_uploads"] == {addresses[0]: "京都の漁業\r\n"}
+    first, second, third = studio.predict(*(task["data"] for task in mock.tasks[:3]))
+    assert (ticks(first), ticks(second), third) == (["h2"], ["h3"], [])

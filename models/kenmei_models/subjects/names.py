@@ -28,7 +28,9 @@ class Names:
         ones = np.ones(len(self.texts), np.float32)
         self.traits = {
             "name_count": np.log(self.counts, dtype=np.float32),
-            "label_length": np.log([len(group[0].encode(errors="replace")) / 12 + 0.1 for group in groups]),
+            "label_length": np.log(
+                [len(group[0].encode(errors="replace")) / 12 + 0.1 for group in groups], dtype=np.float32
+            ),
             "qualified": np.array([bool(_QUALIFIER.search(group[0])) for group in groups], np.float32),
         }
         self.membership = sparse.csr_array((ones, (self.owners, np.arange(len(ones)))), (len(groups), len(ones)))

@@ -19,6 +19,7 @@ EMBEDDER = Settings.load().pretrained("multilingual").embedder
 
 
 def load(*, half: bool = True) -> SentenceTransformer:
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as in kenmei
     model = SentenceTransformer(EMBEDDER, local_files_only=True)
     return model.half() if half and torch.cuda.is_available() else model
 

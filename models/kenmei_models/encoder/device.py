@@ -8,6 +8,7 @@ import torch
 
 @cache
 def device() -> torch.device:
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, and few batches share one
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

@@ -26,9 +26,8 @@ services:
     networks:
       default:
         aliases: [kenmei.internal] # Label Studio sends no events to a host name without a dot
+    env_file: [{ path: .env, required: false }]
     environment:
-      KENMEI_DATABASE_URL: ${KENMEI_DATABASE_URL:-}
-      KENMEI_REDIS_URL: ${KENMEI_REDIS_URL:-}
       KENMEI_SECRET: ${KENMEI_SECRET:?put KENMEI_SECRET=<a long random string> in .env}
       KENMEI_URL: http://kenmei.internal:9090
       KENMEI_BROWSER_URL: http://localhost:9090

@@ -82,6 +82,8 @@ class Settings(BaseSettings, ProjectDefaults):
     @classmethod
     def load(cls, **given: Any) -> "Settings":
         """From the environment, except for what is given and not None."""
+        if unknown := sorted(given.keys() - cls.model_fields.keys()):
+            raise KenmeiError(f"{unknown[0]!r} is not an option. The settings are: {', '.join(cls.model_fields)}.")
         try:
             settings = cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:

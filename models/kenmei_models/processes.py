@@ -8,13 +8,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
 import torch
 
 from kenmei_models.encoder.device import device
+from kenmei_models.errors import KenmeiError
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -40,12 +41,15 @@ def spread(work: Callable[[Job], Done], jobs: Iterator[Job], processes: int) -> 
         return
     waiting: deque[Future[Done]] = deque()
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (work,)) as pool:
-        for job in jobs:
-            waiting.append(pool.submit(_do, job))
-            if len(waiting) > AHEAD * processes:
+        try:
+            for job in jobs:
+                waiting.append(pool.submit(_do, job))
+                if len(waiting) > AHEAD * processes:
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        except BrokenExecutor as error:
+            raise KenmeiError("A process was killed, perhaps for lack of memory. Try --processes 0.") from error
 
 
 def _begin(work: Callable[[Any], Any]) -> None:

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from kenmei.formats import shinra
-from kenmei.formats.records import read_records
 from kenmei.formats.shinra import Pages, from_task, read_shinra, read_values, score, to_tasks, to_values
 from kenmei_models.errors import KenmeiError
 from kenmei_models.example import Span
@@ -142,7 +141,6 @@ def test_the_official_scores_are_reproduced(sample, key, targets):
 @pytest.mark.parametrize("form", shinra.FORMS)
 def test_the_sample_survives_label_studio(sample, form):
     answers, pages = sample / "Airport_Mini_Answer.json", Pages(sample)
-    assert shinra.is_shinra(next(read_records(answers)))
     records = list(read_shinra(answers, pages, [sample / "Airport_Dummy_Result.json"], form))
     back = through_label_studio(records)
     assert [record.fields for record in back] == [record.fields for record in records]

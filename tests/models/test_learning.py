@@ -50,6 +50,11 @@ def test_other_processes_give_the_same_suggestions_in_the_same_order(count):
     assert model.predict(texts, processes=2) == model.predict(texts, processes=0)
 
 
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(kenmei.KenmeiError, match="'finetune' is not an option"):
+        kenmei.train(vocabulary=PLACES, finetune=False)
+
+
 def test_a_name_matches_only_as_a_whole_word():
     model = kenmei.train(vocabulary=PLACES)
     evidence = [{one.id: one.evidence for one in found}["21"] for found in model.predict(["京都の寺", "東京都の寺"])]

@@ -1,4 +1,8 @@
+from contextlib import closing
+
 from backend import CONFIG, ticks
+from kenmei.loop.engine import Engine
+from kenmei.store.tables import LINED_UP
 from mock_studio import MockStudio
 from processes import wait_for
 
@@ -18,3 +22,23 @@ def test_uploads_are_read_from_the_project_s_own_folder_and_nowhere_else(start):
     assert mock.tasks[0]["data"]["kenmei_uploads"] == {addresses[0]: "京都の漁業\r\n"}
     first, second, third = studio.predict(*(task["data"] for task in mock.tasks[:3]))
     assert (ticks(first), ticks(second), third) == (["h2"], ["h3"], [])
+
+
+def test_the_line_and_the_reasons_are_right_while_a_worker_helps(start):
+    config = CONFIG.replace("</View>", '<Text name="why" value="$kenmei_why"/></View>')
+    mock = MockStudio(config, [{"data": {"text": f"京都の漁業 {number}"}} for number in range(100)], pause=0.2)
+
+    def all_say(label):
+        return all(label in task["data"].get("kenmei_why", "") for task in mock.tasks)
+
+    with mock.running() as url:
+        studio = start(label_studio_url=url, label_studio_token="token")
+        with closing(Engine(studio.service.settings, serves=False)):
+            studio.config = config
+            studio.set_up()
+            wait_for(lambda: all_say("漁業"))
+            studio.config = mock.config = config.replace("漁業", "京都の漁業")
+            studio.set_up()
+            wait_for(lambda: all_say("京都の漁業"))
+            wait_for(lambda: sum(task["predictions"][0]["score"] < LINED_UP for task in mock.tasks) >= 9)
+    assert mock.predicted == len(mock.tasks)

@@ -145,11 +145,6 @@ class Pages:
             raise KenmeiError(f"Cannot read the page {page_id} as UTF-8 ({error}). Copy it again.") from None
 
 
-def is_shinra(record: Record) -> bool:
-    """Whether what `read_records` gave is a line of a Shinra file."""
-    return {"page_id", "attribute"} <= record.fields.keys()
-
-
 def read_values(file: Path) -> list[Value]:
     values = []
     for record in read_records(file):

@@ -59,7 +59,7 @@ class LabelStudio:
         if not response.is_success:
             raise LabelStudioError(f"Label Studio answered {response.status_code}.", response.status_code)
         if len(response.content) > most:
-            raise LabelStudioError(f"It is over {most >> 20} MB.")
+            raise LabelStudioError(f"It is over {most >> 20} MB.", 413)
         return response.content
 
     def _renew(self) -> None:

@@ -10,7 +10,8 @@ from kenmei.labelstudio.task_data import merge_data
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 4 * 2**20
+MAX_BYTES = 2**20
+PASSING = (0, 401, 429, 502, 503, 504)  # a missing file gives 500
 
 
 def with_uploads(client: LabelStudio, project: int, config: Config, task: Task) -> Json:
@@ -24,6 +25,8 @@ def with_uploads(client: LabelStudio, project: int, config: Config, task: Task) 
                 # Decoded as the editor does, so that offsets agree.
                 texts[address] = source.raw(task.data) or client.file(path[0], MAX_BYTES).decode("utf-8-sig", "replace")
             except LabelStudioError as error:
+                if error.status in PASSING:
+                    raise
                 log.warning("The upload of task %d was not read: %s", task.id, error)
     if texts and texts != task.data.get(UPLOADS):
         return merge_data(client, project, task.id, {UPLOADS: texts}, even_annotated=True)

@@ -66,7 +66,8 @@ class Engine:
         """The project's learner, which is woken if it is behind."""
         with self._lock:
             if key not in self._learners:
-                learner, wake = self._learners[key] = Learner(self._store, self._settings, key), threading.Event()
+                learner, wake = Learner(self._store, self._settings, key, serves=self._serves), threading.Event()
+                self._learners[key] = learner, wake
 
                 def advise_all(tasks: list[Json]) -> list[Advice | None]:
                     assert learner.state

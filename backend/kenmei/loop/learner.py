@@ -52,8 +52,8 @@ class State:
 
 
 class Learner:
-    def __init__(self, store: Store, settings: Settings, key: str) -> None:
-        self._store, self._settings, self._key = store, settings, key
+    def __init__(self, store: Store, settings: Settings, key: str, *, serves: bool) -> None:
+        self._store, self._settings, self._key, self._serves = store, settings, key, serves
         self.state: State | None = None
         self.changed = threading.Condition()
         self._updated_at = 0.0
@@ -87,12 +87,13 @@ class Learner:
                 faults["version"], served[job.name] = str(error), self._switch(served[job.name], None)
         self._refined.clear()
         faults |= {"config": None if plan.config.jobs else "", "vocabulary": plan.missing_vocabulary()}
-        mended = [topic for topic, detail in faults.items() if report(store, key, topic, detail) and detail is None]
+        changed = [topic for topic, detail in faults.items() if self._serves and report(store, key, topic, detail)]
+        mended = "model" in changed and not faults["model"] and (not self.state or self.state.faulty)
         with self.changed:
             self.state, self._updated_at = State(plan, served, standing, bool(faults["model"])), time.monotonic()
             self.changed.notify_all()
         finished = any(old.draft and name in served and not served[name].draft for name, old in before.items())
-        if "model" in mended or finished:  # so that Label Studio drops the poorer suggestions that it has stored
+        if self._serves and (mended or finished):  # so that Label Studio drops the poorer suggestions that it has
             with store.write(key) as (_, project):
                 project.change(everything=True)
 

@@ -23,6 +23,7 @@ class Link:
         self.keeps = False  # whether this process has the project's lease
         self.number = int(key.partition(".")[0])
         self._connection: Connection | None = None
+        self._config = ""
         self._usable = False
         self._since: float | None = None
         self._due_at = self._full_at = self._checked_at = self.synced_at = 0.0
@@ -43,6 +44,8 @@ class Link:
         busy = time.time() < max(project.event_at, project.seen_at) + BUSY_SECONDS
         if connection != self._connection:
             self.client, self._connection, self._full_at, self._checked_at = LabelStudio(connection), connection, 0, 0
+        if project.config != self._config:  # it may ask for uploads that have not been read
+            self._config, self._full_at = project.config, 0
         if self.keeps and (busy or time.time() > self.synced_at + QUIET_INTERVAL):
             self._reconcile()
         if time.time() > self._checked_at + QUIET_INTERVAL:
@@ -53,7 +56,8 @@ class Link:
         return True
 
     def fail(self, error: LabelStudioError) -> None:
-        report(self._store, self.key, "api", str(error))
+        if self._may_keep:
+            report(self._store, self.key, "api", str(error))
         self._usable, self._due_at = (
             False,
             time.time() + (QUIET_INTERVAL if error.status in (401, 403, 404) else BUSY_INTERVAL),
@@ -84,7 +88,7 @@ class Link:
         self.version = ours["title"] or "kenmei"
         remote, project = fetch_project(self._store, self.client, self.key), self._store.project(self.key)
         wanted = self._settings.for_project(project.settings).order == "useful"
-        if wanted and not project.ordered:  # once, so that a later choice of the user's stands
+        if self.keeps and wanted and not project.ordered:  # once, so that a later choice of the user's stands
             if remote.sampling == "Sequential sampling":
                 self.client.call("PATCH", f"/api/projects/{self.number}/", {"sampling": UNCERTAINTY})
             with self._store.write(self.key) as (_, project):

@@ -17,7 +17,7 @@ from kenmei.loop.learner import Learner, State
 from kenmei.loop.link import BUSY_INTERVAL, Link
 from kenmei.loop.push import push, restore_ticked
 from kenmei.settings import Settings
-from kenmei.store.claims import claimed, is_open
+from kenmei.store.claims import claimed, is_open, still_claimed
 from kenmei.store.database import Store
 from kenmei.store.tables import LINED_UP, Json, Task
 from kenmei_models.order import LINE, SHORTLIST, line_up
@@ -52,7 +52,7 @@ class Pool:
         self._planned: tuple[State, float] | None = None
         self._queue: list[int] = []
         self._head: set[int] = set()
-        self._furnished: set[int] = set()
+        self._furnished: dict[int, int] = {}  # the revision of each task's candidates
         self._urgent: set[int] = set()
         self._answered: dict[int, float] = {}
         self._index: tuple[list[int], NgramIndex] | None = None
@@ -85,7 +85,7 @@ class Pool:
         start = time.monotonic()
         still_due = Task.id.in_(self._head.intersection(chunk)) | (Task.scored < _outdated(state))
         tasks = self._refresh(state, Task.id.in_(chunk) & still_due, self._head)
-        self._furnished |= self._head & {task.id for task in tasks}
+        self._furnished |= {task.id: state.revision for task in tasks if task.id in self._head}
         if not self._queue:
             self._plan(state)
         elif not self._urgent.issuperset(chunk) and all(task.scored >= 0 for task in tasks):
@@ -94,7 +94,7 @@ class Pool:
         return True
 
     def _help(self, state: State) -> bool:
-        if time.monotonic() < self._help_at:
+        if time.monotonic() < self._help_at or state.faulty or any(one.draft for one in state.served.values()):
             return False
         more = bool(self._refresh(state, (Task.scored < _outdated(state)) & (Task.score >= LINED_UP), set()))
         self._help_at = 0 if more else time.monotonic() + BUSY_INTERVAL
@@ -102,7 +102,10 @@ class Pool:
 
     def _refresh(self, state: State, wanted: ColumnElement[bool], head: set[int]) -> Sequence[Task]:
         with claimed(self._store, self._key, wanted, BULK_CHUNK) as tasks:
-            push(self._store, self._link, state, tasks, advise(state, [task.data for task in tasks]), head)
+            advice = advise(state, [task.data for task in tasks])
+            held = still_claimed(self._store, self._key, tasks)
+            pairs = [(task, one) for task, one in zip(tasks, advice, strict=True) if task.id in held]
+            push(self._store, self._link, state, pairs, head)
         return tasks
 
     def _tasks(self, ids: Sequence[int]) -> Sequence[Task]:
@@ -133,14 +136,13 @@ class Pool:
         outdated, now = _outdated(state), time.time()
 
         def urgency(task: Open) -> int | None:
-            behind = task.scored < state.revision or task.id not in self._furnished
+            whole = min(task.scored, self._furnished.get(task.id, -1))
+            behind = whole < state.revision
             if task.id in self._urgent and behind:
                 return 0
             if task.scored < 0:
                 return 1 if task.id in self._head else 3
-            if task.id in self._head and (
-                task.id not in self._furnished or task.scored < outdated or (idle and behind)
-            ):
+            if task.id in self._head and (whole < outdated or (idle and behind)):
                 return 2
             return 4 if task.scored < outdated else None
 

@@ -21,11 +21,11 @@ LEADING = 3  # candidates that must be on a task's list for it to stand
 
 
 def push(
-    store: Store, link: Link, state: State, tasks: Sequence[Task], advice: Sequence[Advice | None], head: Container[int]
+    store: Store, link: Link, state: State, advised: Sequence[tuple[Task, Advice | None]], head: Container[int]
 ) -> None:
     """Predictions are changed in place: deleting one would fail the Submit of an editor that shows it."""
     changed: dict[int, Json] = {}
-    for task, one in zip(tasks, advice, strict=True):
+    for task, one in advised:
         if one:
             score = task.score if task.score < LINED_UP else round(LINED_UP + (1 - LINED_UP) * one.certainty, 4)
             if task.scored < 0 or _ids(task.pushed) != _ids(one.result) or abs(score - task.score) > SCORE_TOLERANCE:
@@ -42,12 +42,15 @@ def push(
     if new and link.client.call("POST", f"/api/projects/{link.number}/import/predictions", new)["created"] < len(new):
         raise LabelStudioError("Label Studio dropped some predictions as invalid. Check the labelling config.")
     patched = {}
-    for task, one in zip(tasks, advice, strict=True):
+    for task, one in advised:
         if one and task.id in head and _is_outdated(task.data, data := with_picks(state, one.data, task.picks)):
             patched[task.id] = merge_data(link.client, link.number, task.id, data)
     with store.write(link.key) as (db, _):
-        for task in tasks:
+        for task in (pair[0] for pair in advised):
             row = db.get_one(Task, (link.key, task.id))
+            if (row.score, row.data) != (task.score, task.data):  # it was lined up or edited meanwhile
+                row.scored = -1
+                continue
             row.scored, row.data = state.revision, patched.get(task.id) or row.data
             if prediction := changed.get(task.id):
                 row.pushed, row.score, row.pushed_at = prediction["result"], prediction["score"], time.time()

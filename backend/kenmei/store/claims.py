@@ -21,11 +21,29 @@ def claimed(store: Store, key: str, wanted: ColumnElement[bool], most: int) -> I
     free = select(Task).where(is_open(key), wanted, Task.claimed_until < time.time())
     with store.write(key) as (db, _):
         tasks = db.scalars(free.order_by(Task.id.desc()).limit(most)).all()
-        for task in tasks:
-            task.claimed_until = time.time() + LEASE_SECONDS
+        _extend(tasks)
     try:
         yield tasks
     finally:
         with store.write(key) as (db, _):
-            ids = [task.id for task in tasks]
-            db.execute(update(Task).where(Task.project == key, Task.id.in_(ids)).values(claimed_until=0))
+            db.execute(update(Task).where(_held(key, tasks)).values(claimed_until=0))
+
+
+def still_claimed(store: Store, key: str, tasks: Sequence[Task]) -> set[int]:
+    """After slow work: renews the claims that nobody has taken over, and gives their ids."""
+    with store.write(key) as (db, _):
+        held = db.scalars(select(Task).where(_held(key, tasks))).all()
+        _extend([*held, *tasks])
+    return {task.id for task in held}
+
+
+def _extend(tasks: Sequence[Task]) -> None:
+    until = time.time() + LEASE_SECONDS
+    for task in tasks:
+        task.claimed_until = until
+
+
+def _held(key: str, tasks: Sequence[Task]) -> ColumnElement[bool]:
+    """A claim's end tells it from another's."""
+    ends = {task.claimed_until for task in tasks}
+    return and_(Task.project == key, Task.id.in_([task.id for task in tasks]), Task.claimed_until.in_(ends))

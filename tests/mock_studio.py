@@ -48,9 +48,9 @@ class MockStudio:
 
     @contextmanager
     def running(self):
-        project = {"id": 1, "title": "蔵書", "created_at": STAMP, "label_config": self.config, "sampling": "Uniform"}
+        project = {"id": 1, "title": "蔵書", "created_at": STAMP, "sampling": "Uniform"}
         routes = {
-            "GET /api/projects/1/": lambda: project,
+            "GET /api/projects/1/": lambda: project | {"label_config": self.config},
             "GET /api/ml/": lambda: [{"title": "kenmei", "model_version": "kenmei-1"}],
             "GET /api/tasks/": self._list,
             "PATCH /api/tasks/<int:n>/": lambda n: self.tasks[n - 1].update(request.json) or {},

@@ -23,6 +23,7 @@ class MockStudio:
             {"id": number, "updated_at": STAMP, "annotations": [], "predictions": [], **record}
             for number, record in enumerate(records, 1)
         ]
+        self.listed = 0
         self.files, self.asked_for, self.predicted, self.senders = {}, [], 0, set()
 
     def _list(self):
@@ -32,6 +33,7 @@ class MockStudio:
             found = [self.tasks[number - 1] for number in values]
         else:  # a second filter asks for recent changes, and users make none here
             found = self.tasks[values[0] : values[0] + int(request.args["page_size"])] * (len(values) == 1)
+            self.listed += len(found)
         return {"tasks": found, "total": len(self.tasks)}
 
     def _import(self):

@@ -42,3 +42,13 @@ def test_the_line_and_the_reasons_are_right_while_a_worker_helps(start):
             wait_for(lambda: all_say("京都の漁業"))
             wait_for(lambda: sum(task["predictions"][0]["score"] < LINED_UP for task in mock.tasks) >= 9)
     assert mock.predicted == len(mock.tasks)
+
+
+def test_the_first_tasks_of_a_large_project_do_not_wait_for_its_last(start, monkeypatch):
+    monkeypatch.setattr("kenmei.loop.link.BUSY_INTERVAL", 0)  # one page at a time
+    mock = MockStudio(CONFIG, [{"data": {"text": f"漁業 {number}"}} for number in range(100_000)])
+    with mock.running() as url:
+        studio = start(label_studio_url=url, label_studio_token="token")
+        studio.set_up()
+        wait_for(lambda: mock.tasks[0]["predictions"], pause=0.05)
+        assert mock.listed < len(mock.tasks)

@@ -1,11 +1,12 @@
 """A project's standing connection to Label Studio: reconciles at intervals, and names what is set up wrongly."""
 
 import time
+from collections.abc import Iterator
 
 from kenmei.labelstudio.client import LabelStudio, LabelStudioError
 from kenmei.labelstudio.messages import OWN_ID
 from kenmei.loop.notices import report
-from kenmei.loop.sync import fetch_project, reconcile
+from kenmei.loop.sync import fetch_project, reconcile_pages
 from kenmei.settings import Connection, Settings
 from kenmei.store.database import Store
 
@@ -24,6 +25,7 @@ class Link:
         self.number = int(key.partition(".")[0])
         self._connection: Connection | None = None
         self._config = ""
+        self._unfinished: Iterator[None] | None = None
         self._usable = False
         self._since: float | None = None
         self._due_at = self._full_at = self._checked_at = self.synced_at = 0.0
@@ -42,12 +44,11 @@ class Link:
         self.keeps = self._may_keep and self._store.keep(self.key)
         project = self._store.project(self.key)
         busy = time.time() < max(project.event_at, project.seen_at) + BUSY_SECONDS
-        if connection != self._connection:
-            self.client, self._connection, self._full_at, self._checked_at = LabelStudio(connection), connection, 0, 0
-        if project.config != self._config:  # it may ask for uploads that have not been read
-            self._config, self._full_at = project.config, 0
-        if self.keeps and (busy or time.time() > self.synced_at + QUIET_INTERVAL):
-            self._reconcile()
+        if (connection, project.config) != (self._connection, self._config):  # a new config may ask for uploads
+            self.client, self._connection, self._config = LabelStudio(connection), connection, project.config
+            self._unfinished, self._full_at, self._checked_at = None, 0, 0
+        if self.keeps and (busy or self._unfinished or time.time() > self.synced_at + QUIET_INTERVAL):
+            self._read_on()
         if time.time() > self._checked_at + QUIET_INTERVAL:
             self._check_order()
         if self.keeps:
@@ -64,11 +65,21 @@ class Link:
         )
         self.synced_at = 0
 
-    def _reconcile(self) -> None:
+    def _read_on(self) -> None:
+        """A large project is read a few seconds at a time, so that its first tasks need not wait for its last."""
+        pages, self._unfinished = self._unfinished or self._reconcile(), None
+        until = time.time() + BUSY_INTERVAL
+        if any(time.time() > until for _ in pages):
+            self._unfinished = pages
+        self.synced_at = time.time()
+
+    def _reconcile(self) -> Iterator[None]:
         full = time.time() > self._full_at + FULL_INTERVAL
-        started_at, since = time.time(), self._since
-        missed = reconcile(self._store, self.client, self.key, None if full else since)
-        self._since, self.synced_at = started_at + self.client.clock_offset - 3, time.time()
+        started_at, missed = time.time(), []
+        for unknown in reconcile_pages(self._store, self.client, self.key, None if full else self._since):
+            missed += unknown
+            yield
+        self._since = started_at + self.client.clock_offset - 3
         self._full_at = started_at if full else self._full_at
         event_at = self._store.project(self.key).event_at
         made_here = [

@@ -1,6 +1,7 @@
 """Events are only hints, so the store is reconciled with Label Studio through its API."""
 
 import time
+from collections.abc import Iterator
 
 from sqlalchemy import func, select
 
@@ -26,18 +27,25 @@ def fetch_project(store: Store, client: LabelStudio, key: str) -> messages.Proje
     return remote
 
 
-def reconcile(store: Store, client: LabelStudio, key: str, since: float | None = None) -> list[messages.Annotation]:
-    """All tasks, or those changed since a time on Label Studio's clock. Gives the annotations that were unknown."""
+def reconcile(store: Store, client: LabelStudio, key: str) -> None:
+    for _ in reconcile_pages(store, client, key):
+        pass
+
+
+def reconcile_pages(
+    store: Store, client: LabelStudio, key: str, since: float | None = None
+) -> Iterator[list[messages.Annotation]]:
+    """All tasks, or those changed since a time on Label Studio's clock. Gives each page's unknown annotations."""
     remote = fetch_project(store, client, key)
     config = parse_config(ensure_config(store, key, remote.label_config).config)
     started_at = asked_at = time.time()
     listed: set[int] = set()
-    missed = []
     for page in client.tasks(remote.id, since=since):
         page = [task.model_copy(update={"data": with_uploads(client, remote.id, config, task)}) for task in page]
         with store.write(key) as (db, project):
-            missed += annotations.put_listing(db, project, page, asked_at)
+            missed = annotations.put_listing(db, project, page, asked_at)
         listed.update(task.id for task in page)
+        yield missed
         asked_at = time.time()
     with store.write(key) as (db, project):
         project.title, project.synced_at = remote.title or "", time.time()
@@ -45,5 +53,4 @@ def reconcile(store: Store, client: LabelStudio, key: str, since: float | None =
             annotations.delete(db, project, Task, annotations.missing_tasks(db, key, listed, started_at))
         stored = db.scalar(select(func.count()).where(Task.project == key, ~Task.deleted))
     if since is not None and stored != client.count_tasks(remote.id):  # a deletion leaves no trace to ask for
-        missed += reconcile(store, client, key)
-    return missed
+        yield from reconcile_pages(store, client, key)

@@ -31,8 +31,10 @@ class MockStudio:
         values = [one["value"] for one in filters["items"]]
         if filters["conjunction"] == "or":
             found = [self.tasks[number - 1] for number in values]
-        else:  # a second filter asks for recent changes, and users make none here
-            found = self.tasks[values[0] : values[0] + int(request.args["page_size"])] * (len(values) == 1)
+        elif filters["items"][-1]["type"] == "Datetime":  # users change nothing here
+            found = []
+        else:
+            found = self.tasks[values[0] : values[0] + int(request.args["page_size"])]
             self.listed += len(found)
         return {"tasks": found, "total": len(self.tasks)}
 

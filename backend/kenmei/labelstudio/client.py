@@ -108,10 +108,16 @@ class LabelStudio:
     def tasks(self, project: int, *, since: float | None = None) -> Iterator[list[Task]]:
         """Pages of tasks with their annotations. They go by id, so that a deletion cannot shift one."""
         recent = [_filter("updated_at", "greater", _iso(since), "Datetime")] if since else []
-        last = 0
-        while page := self._list(project, "and", [_filter("id", "greater", last), *recent]):
-            yield page
-            last = page[-1].id
+        last, bounded = 0, False
+        while True:
+            # Label Studio totals all that a query matches, so where ids are dense an upper bound spares it much.
+            bound = [_filter("id", "less_or_equal", last + 2 * PAGE)] * bounded
+            if page := self._list(project, "and", [_filter("id", "greater", last), *bound, *recent]):
+                yield page
+                last = page[-1].id
+            elif not bounded:
+                return
+            bounded = len(page) == PAGE
 
     def tasks_by_id(self, project: int, ids: Sequence[int]) -> list[Task]:
         """Through the list, since reading one task makes Label Studio ask for a prediction."""

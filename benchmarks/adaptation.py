@@ -1,6 +1,6 @@
 """The Minpaku paper's comparison: BERT as published against BERT adapted to the building summaries.
 
-python benchmarks/adaptation.py ADAPTED_FOLDER [--seeds N] [--epochs N] [--records N]
+python benchmarks/adaptation.py ADAPTED_FOLDER [--plain ENCODER] [--seeds N] [--epochs N] [--records N]
 """
 
 import argparse
@@ -20,6 +20,7 @@ STOPPING = 200  # records of dev
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("adapted", help="what `kenmei adapt` made of the summaries of train")
+    parser.add_argument("--plain", default=PRESETS["multilingual"].encoder, help="what it was made from")
     parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=8)
@@ -31,7 +32,7 @@ def main() -> None:
         vocabulary, labels = JOBS[job]
         fields = {"text": "summary", "labels": labels}
         options = {"kind": "class", "method": "bert", "alone": True, "preset": "multilingual", "fine_tune": False}
-        for name, encoder in (("plain", PRESETS["multilingual"].encoder), ("adapted", given.adapted)):
+        for name, encoder in (("plain", given.plain), ("adapted", given.adapted)):
             start = kenmei.train(
                 train[:1], vocabulary=DATA / BUILDINGS / vocabulary, encoder=encoder, **fields, **options
             )

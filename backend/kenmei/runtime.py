@@ -7,7 +7,9 @@ import os
 def prepare() -> None:
     """To be called before NumPy and torch are imported."""
     # Idle threads that spin make two processes many times slower than one after the other.
+    # A brief spin still spares waking them for every layer, which would be half of a single task's time.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("kenmei", "kenmei_models"):
         logger = logging.getLogger(name)

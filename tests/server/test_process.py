@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,3 +25,17 @@ def test_what_was_acknowledged_survives_a_kill_and_no_process_is_left():
         for child in descendants(process.pid)[1:]:
             os.kill(child, signal.SIGKILL)
         assert wait_for(lambda: studio.predict("竹のもんどり 2")[0])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_requests_leave_no_memory_mappings_behind():
+    """A process may hold 65,530."""
+
+    def mappings_after(numbers):
+        for number in numbers:
+            assert studio.predict(f"竹のもんどり {number}")[0]
+        return sum(Path(f"/proc/{pid}/maps").read_text().count("\n") for pid in descendants(process.pid))
+
+    with serving(free_port(), "--no-worker") as (process, studio):
+        warm = mappings_after(range(20))
+        assert mappings_after(range(20, 220)) < warm + 200

@@ -1,7 +1,8 @@
 """The engine in a process of its own: loading a model holds Python's lock for seconds at a time."""
 
-import threading
+import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
@@ -10,7 +11,10 @@ from typing import Any
 from kenmei.labelstudio.messages import Json
 from kenmei.service import Predictor
 
+log = logging.getLogger(__name__)
+
 GRACE = 5
+THREADS = 64  # requests that wait for a model must leave room for /health
 
 
 class RemoteEngine:
@@ -39,10 +43,14 @@ class RemoteEngine:
 
 def serve_engine(engine: Predictor, socket: Path) -> None:
     def answer(connection: Connection) -> None:
-        with connection, suppress(OSError, EOFError):
-            connection.send(engine.predict(*connection.recv()))
+        try:
+            with connection, suppress(OSError, EOFError):
+                connection.send(engine.predict(*connection.recv()))
+        except Exception:
+            log.exception("A request for predictions failed.")
 
     socket.unlink(missing_ok=True)
-    with Listener(str(socket), backlog=128) as listener:
+    # The threads last, since torch sets up its helpers and buffers for each.
+    with Listener(str(socket), backlog=128) as listener, ThreadPoolExecutor(THREADS) as threads:
         while True:
-            threading.Thread(target=answer, args=(listener.accept(),), daemon=True).start()
+            threads.submit(answer, listener.accept())

@@ -11,15 +11,13 @@ from gunicorn.app.base import BaseApplication
 from kenmei.server.access import is_loopback
 from kenmei.server.app import create_app
 from kenmei.server.child import keep_running
-from kenmei.server.engine_link import RemoteEngine
+from kenmei.server.engine_link import THREADS, RemoteEngine
 from kenmei.service import Service
 from kenmei.settings import Settings
 from kenmei.store.database import Store
 from kenmei_models.errors import KenmeiError
 
 log = logging.getLogger(__name__)
-
-THREADS = 64  # requests that wait for a model must leave room for /health
 
 
 def check_free(host: str, port: int, option: str = "--port") -> None:

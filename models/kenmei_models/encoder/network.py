@@ -45,6 +45,8 @@ class Network(torch.nn.Module):
             del self._stack[max(1, round(depth * self.layers)) :]
         # The word embeddings are most of the weights, and updating them would take most of a step on a CPU.
         self.body.get_input_embeddings().requires_grad_(False)
+        if device().type == "cpu" and (trainable or dtype == torch.bfloat16):
+            self.body.set_attn_implementation("eager")  # the fused kernel is slower at these lengths
         self.to(device()).eval()
         self._graphs = None if trainable else graphs_of(self.body)
 
@@ -57,7 +59,6 @@ class Network(torch.nn.Module):
         """On a CPU, a step takes half as long without dropout and with the lowest layers left as they are."""
         network = cls(name, trainable=True, masked=masked)
         if device().type == "cpu":
-            network.body.set_attn_implementation("eager")
             network.body.requires_grad_(False)
             network._stack[round(FIXED_ON_CPU * network.layers) :].requires_grad_(True)
             for module in network.body.modules():

@@ -4,7 +4,7 @@ import shlex
 import sys
 import threading
 from collections.abc import Container, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from kenmei_models.text.normalize import align, fold
 MAX_WORDS = 12
 WORDS_REMEMBERED = 600_000
 _INSIDE_LATIN_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{2}|\d\d")
-_threads = threading.local()
+_tagging = threading.Lock()
 
 
 class Word(NamedTuple):
@@ -30,12 +30,11 @@ class Word(NamedTuple):
     part_of_speech: str
 
 
+@cache
 def _tagger() -> fugashi.GenericTagger:
-    """A tagger is not thread-safe, so each thread has its own."""
-    if not hasattr(_threads, "tagger"):
-        dictionary = Path(unidic_lite.DICDIR)
-        _threads.tagger = fugashi.GenericTagger(shlex.join(["-d", str(dictionary), "-r", str(dictionary / "mecabrc")]))
-    return _threads.tagger
+    """One for all threads, which take turns: a tagger never gives back its mapping of the dictionary."""
+    dictionary = Path(unidic_lite.DICDIR)
+    return fugashi.GenericTagger(shlex.join(["-d", str(dictionary), "-r", str(dictionary / "mecabrc")]))
 
 
 @lru_cache(maxsize=2**16)
@@ -47,9 +46,11 @@ def phrase_key(phrase: str) -> str:
 @cached(LRUCache(WORDS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
 def words(text: str) -> list[Word]:
     aligned = align(text)
+    with _tagging:
+        nodes = [(node.surface, node.feature_raw) for node in _tagger()(aligned.text)]
     bounds: list[tuple[int, int, str]] = []
     end = 0
-    for surface, feature in [(node.surface, node.feature_raw) for node in _tagger()(aligned.text)]:
+    for surface, feature in nodes:
         start = aligned.text.index(surface, end)
         end = start + len(surface)
         if bounds and _INSIDE_LATIN_WORD.match(aligned.text, start - 1):

@@ -38,13 +38,13 @@ class MockStudio:
             self.listed += len(found)
         return {"tasks": found, "total": len(self.tasks)}
 
-    def _import(self):
+    def _add_prediction(self):
         time.sleep(self.pause)
-        for one in request.json:
-            self.tasks[one["task"] - 1]["predictions"].append(one | {"id": one["task"]})
-        self.predicted += len(request.json)
+        prediction = request.json | {"id": request.json["task"]}
+        self.tasks[prediction["task"] - 1]["predictions"].append(prediction)
+        self.predicted += 1
         self.senders.add(request.headers["Authorization"])
-        return {"created": len(request.json)}
+        return prediction
 
     def _file(self, path):
         self.asked_for.append(path)
@@ -59,7 +59,7 @@ class MockStudio:
             "GET /api/tasks/": self._list,
             "PATCH /api/tasks/<int:n>/": lambda n: self.tasks[n - 1].update(request.json) or {},
             "PATCH /api/predictions/<int:n>/": lambda n: self.tasks[n - 1]["predictions"][0].update(request.json) or {},
-            "POST /api/projects/1/import/predictions": self._import,
+            "POST /api/predictions/": self._add_prediction,
             "GET /<path:path>": self._file,
         }
         app = Flask(__name__)

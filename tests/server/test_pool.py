@@ -26,7 +26,7 @@ def test_uploads_are_read_from_the_project_s_own_folder_and_nowhere_else(start):
 
 def test_the_line_and_the_reasons_are_right_while_a_worker_helps(start):
     config = CONFIG.replace("</View>", '<Text name="why" value="$kenmei_why"/></View>')
-    mock = MockStudio(config, [{"data": {"text": f"京都の漁業 {number}"}} for number in range(100)], pause=0.2)
+    mock = MockStudio(config, [{"data": {"text": f"京都の漁業 {number}"}} for number in range(100)], pause=0.02)
 
     def all_say(label):
         return all(label in task["data"].get("kenmei_why", "") for task in mock.tasks)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Container, Sequence
 
 from kenmei.labelstudio import results
-from kenmei.labelstudio.client import LabelStudioError
 from kenmei.labelstudio.config import WHY
 from kenmei.labelstudio.messages import Json
 from kenmei.labelstudio.task_data import add_options, aliases, merge_data, with_options
@@ -30,17 +29,14 @@ def push(
             score = task.score if task.score < LINED_UP else round(LINED_UP + (1 - LINED_UP) * one.certainty, 4)
             if task.scored < 0 or _ids(task.pushed) != _ids(one.result) or abs(score - task.score) > SCORE_TOLERANCE:
                 changed[task.id] = {"result": one.result, "score": score, "model_version": link.version}
-    new = []
     for remote in link.client.tasks_by_id(link.number, list(changed)):
         own = [prediction for prediction in remote.predictions if prediction.model_version == link.version]
         if remote.annotations:
             del changed[remote.id]
         elif own:
             link.client.call("PATCH", f"/api/predictions/{own[0].id}/", changed[remote.id])
-        else:
-            new.append({"task": remote.id, **changed[remote.id]})
-    if new and link.client.call("POST", f"/api/projects/{link.number}/import/predictions", new)["created"] < len(new):
-        raise LabelStudioError("Label Studio dropped some predictions as invalid. Check the labelling config.")
+        else:  # not in bulk: at each such call, Label Studio recounts all the project's tasks
+            link.client.call("POST", "/api/predictions/", {"task": remote.id, **changed[remote.id]})
     patched = {}
     for task, one in advised:
         if one and task.id in head and _is_outdated(task.data, data := with_picks(state, one.data, task.picks)):

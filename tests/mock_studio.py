@@ -23,7 +23,7 @@ class MockStudio:
             {"id": number, "updated_at": STAMP, "annotations": [], "predictions": [], **record}
             for number, record in enumerate(records, 1)
         ]
-        self.listed = 0
+        self.listed = self.recounted = 0
         self.files, self.asked_for, self.predicted, self.senders = {}, [], 0, set()
 
     def _list(self):
@@ -38,13 +38,17 @@ class MockStudio:
             self.listed += len(found)
         return {"tasks": found, "total": len(self.tasks)}
 
-    def _add_prediction(self):
-        time.sleep(self.pause)
-        prediction = request.json | {"id": request.json["task"]}
-        self.tasks[prediction["task"] - 1]["predictions"].append(prediction)
-        self.predicted += 1
+    def _add(self, predictions):
+        time.sleep(self.pause * len(predictions))
+        for one in predictions:
+            self.tasks[one["task"] - 1]["predictions"].append(one | {"id": one["task"]})
+        self.predicted += len(predictions)
         self.senders.add(request.headers["Authorization"])
-        return prediction
+        return {"created": len(predictions)}
+
+    def _import(self):
+        self.recounted += len(self.tasks)
+        return self._add(request.json)
 
     def _file(self, path):
         self.asked_for.append(path)
@@ -59,7 +63,8 @@ class MockStudio:
             "GET /api/tasks/": self._list,
             "PATCH /api/tasks/<int:n>/": lambda n: self.tasks[n - 1].update(request.json) or {},
             "PATCH /api/predictions/<int:n>/": lambda n: self.tasks[n - 1]["predictions"][0].update(request.json) or {},
-            "POST /api/predictions/": self._add_prediction,
+            "POST /api/predictions/": lambda: self._add([request.json]),
+            "POST /api/projects/1/import/predictions": self._import,
             "GET /<path:path>": self._file,
         }
         app = Flask(__name__)

@@ -72,7 +72,7 @@ def test_servers_share_annotations_and_a_second_worker_finishes_the_run(cluster,
 
 
 def test_a_refresh_is_split_between_workers_and_no_task_is_predicted_twice(cluster, monkeypatch):
-    mock = MockStudio(SUBJECTS_ONLY, [{"data": {"text": f"漁網 {number}"}} for number in range(2000)], pause=0.03)
+    mock = MockStudio(SUBJECTS_ONLY, [{"data": {"text": f"漁網 {number}"}} for number in range(4000)], pause=0.03)
     monkeypatch.setenv("KENMEI_LABEL_STUDIO_URL", cluster.enter_context(mock.running()))
     monkeypatch.setenv("KENMEI_LABEL_STUDIO_TOKEN", "server")
     studio = cluster.enter_context(serving(free_port(), "--no-worker"))[1]

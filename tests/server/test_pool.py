@@ -3,6 +3,7 @@ from contextlib import closing
 from backend import CONFIG, ticks
 from kenmei.loop.engine import Engine
 from kenmei.store.tables import LINED_UP
+from looping import SUBJECTS_ONLY
 from mock_studio import MockStudio
 from processes import wait_for
 
@@ -52,3 +53,13 @@ def test_the_first_tasks_of_a_large_project_do_not_wait_for_its_last(start, monk
         studio.set_up()
         wait_for(lambda: mock.tasks[0]["predictions"], pause=0.05)
         assert mock.listed < len(mock.tasks)
+
+
+def test_filling_a_project_makes_label_studio_recount_it_only_so_often(start):
+    mock = MockStudio(SUBJECTS_ONLY, [{"data": {"text": f"漁業 {number}"}} for number in range(3000)])
+    with mock.running() as url:
+        studio = start(label_studio_url=url, label_studio_token="token")
+        studio.config = SUBJECTS_ONLY
+        studio.set_up()
+        wait_for(lambda: mock.predicted == len(mock.tasks), 120)
+    assert 0 < mock.recounted < 20 * len(mock.tasks)

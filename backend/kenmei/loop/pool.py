@@ -28,6 +28,7 @@ TABLE_HEAD = 100  # and so do the first in the table
 SIMILAR = 12  # tasks refreshed at once for each correction
 SEARCHED = 30_000
 CHUNK, BULK_CHUNK = 8, 64
+FIRST_CHUNK = 320  # of unpredicted tasks, so that a bulk import pays in all but the largest projects
 IDLE_SECONDS = 20
 DRIFT = 0.1  # the tail is refreshed once this share of the annotations is new to it
 
@@ -52,6 +53,7 @@ class Pool:
         self._planned: tuple[State, float] | None = None
         self._queue: list[int] = []
         self._head: set[int] = set()
+        self._unpredicted: set[int] = set()
         self._furnished: dict[int, int] = {}  # the revision of each task's candidates
         self._urgent: set[int] = set()
         self._answered: dict[int, float] = {}
@@ -80,11 +82,12 @@ class Pool:
             self._plan(state)
         if not self._queue:
             return False
-        size = CHUNK if self._queue[0] in self._head else BULK_CHUNK
+        front = self._queue[0]
+        size = CHUNK if front in self._head else FIRST_CHUNK if front in self._unpredicted else BULK_CHUNK
         chunk, self._queue = self._queue[:size], self._queue[size:]
         start = time.monotonic()
         still_due = Task.id.in_(self._head.intersection(chunk)) | (Task.scored < _outdated(state))
-        tasks = self._refresh(state, Task.id.in_(chunk) & still_due, self._head)
+        tasks = self._refresh(state, Task.id.in_(chunk) & still_due, self._head, size)
         self._furnished |= {task.id: state.revision for task in tasks if task.id in self._head}
         if not self._queue:
             self._plan(state)
@@ -100,8 +103,10 @@ class Pool:
         self._help_at = 0 if more else time.monotonic() + BUSY_INTERVAL
         return more
 
-    def _refresh(self, state: State, wanted: ColumnElement[bool], head: set[int]) -> Sequence[Task]:
-        with claimed(self._store, self._key, wanted, BULK_CHUNK) as tasks:
+    def _refresh(
+        self, state: State, wanted: ColumnElement[bool], head: set[int], most: int = BULK_CHUNK
+    ) -> Sequence[Task]:
+        with claimed(self._store, self._key, wanted, most) as tasks:
             advice = advise(state, [task.data for task in tasks])
             held = still_claimed(self._store, self._key, tasks)
             pairs = [(task, one) for task, one in zip(tasks, advice, strict=True) if task.id in held]
@@ -132,6 +137,7 @@ class Pool:
         self._answered = {answer.task: answer.received_at for answer in state.answers[-50:]}
         self._urgent = (self._urgent | {task.id for task in tasks if task.score < LINED_UP}) & set(by_id)
         self._head = {task.id for task in tasks[:HEAD]} | set(by_id[:TABLE_HEAD]) | self._urgent
+        self._unpredicted = {task.id for task in tasks if task.scored < 0}
         idle = time.monotonic() > self._changed_at + IDLE_SECONDS
         outdated, now = _outdated(state), time.time()
 

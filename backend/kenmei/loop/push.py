@@ -5,18 +5,21 @@ import time
 from collections.abc import Container, Sequence
 
 from kenmei.labelstudio import results
+from kenmei.labelstudio.client import LabelStudioError
 from kenmei.labelstudio.config import WHY
 from kenmei.labelstudio.messages import Json
 from kenmei.labelstudio.task_data import add_options, aliases, merge_data, with_options
 from kenmei.loop.advice import Advice
 from kenmei.loop.learner import State
 from kenmei.loop.link import Link
-from kenmei.store.annotations import Answer
+from kenmei.store.annotations import Answer, count_tasks
 from kenmei.store.database import Store
 from kenmei.store.tables import LINED_UP, Task
 
 SCORE_TOLERANCE = 0.1
 LEADING = 3  # candidates that must be on a task's list for it to stand
+# After a bulk import, Label Studio recounts the whole project: this many tasks in the time of one single prediction.
+RECOUNTED = 100
 
 
 def push(
@@ -29,14 +32,17 @@ def push(
             score = task.score if task.score < LINED_UP else round(LINED_UP + (1 - LINED_UP) * one.certainty, 4)
             if task.scored < 0 or _ids(task.pushed) != _ids(one.result) or abs(score - task.score) > SCORE_TOLERANCE:
                 changed[task.id] = {"result": one.result, "score": score, "model_version": link.version}
+    new = []
     for remote in link.client.tasks_by_id(link.number, list(changed)):
         own = [prediction for prediction in remote.predictions if prediction.model_version == link.version]
         if remote.annotations:
             del changed[remote.id]
         elif own:
             link.client.call("PATCH", f"/api/predictions/{own[0].id}/", changed[remote.id])
-        else:  # not in bulk: at each such call, Label Studio recounts all the project's tasks
-            link.client.call("POST", "/api/predictions/", {"task": remote.id, **changed[remote.id]})
+        else:
+            new.append({"task": remote.id, **changed[remote.id]})
+    if new:
+        _create(store, link, new)
     patched = {}
     for task, one in advised:
         if one and task.id in head and _is_outdated(task.data, data := with_picks(state, one.data, task.picks)):
@@ -50,6 +56,18 @@ def push(
             row.scored, row.data = state.revision, patched.get(task.id) or row.data
             if prediction := changed.get(task.id):
                 row.pushed, row.score, row.pushed_at = prediction["result"], prediction["score"], time.time()
+
+
+def _create(store: Store, link: Link, predictions: list[Json]) -> None:
+    with store.read() as db:
+        in_bulk = len(predictions) * RECOUNTED >= count_tasks(db, link.key)
+    if in_bulk:
+        answer = link.client.call("POST", f"/api/projects/{link.number}/import/predictions", predictions)
+        if answer["created"] < len(predictions):
+            raise LabelStudioError("Label Studio dropped some predictions as invalid. Check the labelling config.")
+    else:
+        for prediction in predictions:
+            link.client.call("POST", "/api/predictions/", prediction)
 
 
 def _ids(result: Sequence[Json]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from kenmei.labelstudio.config import Job
 from kenmei.labelstudio.results import read_example
@@ -14,9 +14,9 @@ from kenmei.loop.notices import FAULTS
 from kenmei.loop.plan import Plan
 from kenmei.settings import Settings
 from kenmei.store import runs, versions
-from kenmei.store.annotations import Answer, answers
+from kenmei.store.annotations import Answer, answers, count_tasks
 from kenmei.store.database import Store
-from kenmei.store.tables import Note, Project, Run, Task, Version
+from kenmei.store.tables import Note, Project, Run, Version
 from kenmei_models.subjects.vocabulary import Vocabulary
 
 RECENT = 100
@@ -82,7 +82,7 @@ def project_status(store: Store, settings: Settings, project: Project) -> Projec
             number=project.number,
             title=project.title,
             models=project.models.get("names", {}),
-            tasks=db.scalar(select(func.count()).where(Task.project == key, ~Task.deleted)) or 0,
+            tasks=count_tasks(db, key),
             accepted=len(standing),
             faults={topic: detail for topic, detail in notes.items() if topic in FAULTS},
             jobs=[_job(job, plan.vocabulary(job), standing, notes, live.get(job.name)) for job in plan.config.jobs],

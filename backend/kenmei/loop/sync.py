@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import func, select
-
 from kenmei.labelstudio import messages
 from kenmei.labelstudio.client import LabelStudio, LabelStudioError
 from kenmei.labelstudio.config import parse_config
@@ -51,6 +49,6 @@ def reconcile_pages(
         project.title, project.synced_at = remote.title or "", time.time()
         if since is None:
             annotations.delete(db, project, Task, annotations.missing_tasks(db, key, listed, started_at))
-        stored = db.scalar(select(func.count()).where(Task.project == key, ~Task.deleted))
+        stored = annotations.count_tasks(db, key)
     if since is not None and stored != client.count_tasks(remote.id):  # a deletion leaves no trace to ask for
         yield from reconcile_pages(store, client, key)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -139,6 +139,10 @@ def remember_shown(store: Store, key: str, task: Json, result: list[Json]) -> No
         row = db.get(Task, (key, sent.id)) or Task(project=key, id=sent.id, received_at=time.time())
         row.shown, row.handle = result, _handle(task["data"])
         db.add(row)
+
+
+def count_tasks(db: Session, key: str) -> int:
+    return db.scalar(select(func.count()).where(Task.project == key, ~Task.deleted)) or 0
 
 
 def missing_tasks(db: Session, key: str, listed: Collection[int], asked_at: float) -> list[int]:

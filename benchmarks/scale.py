@@ -30,6 +30,12 @@ class GivenVectors(Encoders):
         return unit(self.table[0, hashes % 4096] + self.table[1, hashes // 4096 % 4096])
 
 
+def report(count: str, step: str, start: float) -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print_row(count, step, round(time.monotonic() - start), f"{peak:.1f}")
+    return time.monotonic()
+
+
 def main(count: str) -> None:
     vocabulary, real, draw = read_vocabulary(DATA / GND), records(BUILDINGS, "train"), random.Random(0)
 
@@ -39,15 +45,13 @@ def main(count: str) -> None:
         return Example(one["text"][:70] + other["summary"][60:], tuple({heading.id for heading in headings}))
 
     examples = [example() for _ in range(int(count))]
-    times = [time.monotonic()]
+    print_row("records", "step", "seconds", "peak memory (GB)", header=True)
+    start = time.monotonic()
     model = new_model("subjects", vocabulary, GivenVectors(PRESETS["multilingual"]), Options())
     model = model.learn(examples, afresh=True)
-    times.append(time.monotonic())
+    start = report(count, "fit", start)
     model.learn([*examples, example()]).suggest([example().text])
-    times.append(time.monotonic())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print_row("records", "headings", "fit (s)", "one correction (s)", "peak memory (GB)", header=True)
-    print_row(count, len(vocabulary), *(f"{seconds:.1f}" for seconds in np.diff(times)), f"{peak:.1f}")
+    report(count, "one correction", start)
 
 
 if __name__ == "__main__":

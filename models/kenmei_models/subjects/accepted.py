@@ -14,6 +14,7 @@ from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.reading import Reading, encode
 
 SAMPLE = 2000  # records that the fusion is fitted on
+MAX_FREQUENT = 20_000  # the latest records, for the model of the frequent headings
 FOLDS = 5
 MAX_DOUBTS = 10
 DOUBT_MARGIN = 0.7
@@ -43,7 +44,7 @@ class Accepted:
         return Neighbours(self.records, self.labels, self.index.meaning.origin)
 
     def fit_frequent(self, without: np.ndarray | None = None) -> Frequent:
-        rows = np.setdiff1d(np.arange(len(self.examples)), [] if without is None else without)
+        rows = np.setdiff1d(np.arange(len(self.examples)), [] if without is None else without)[-MAX_FREQUENT:]
         return Frequent.fit(self.records.ngrams[rows], self.labels[rows])
 
     def out_of_fold(self) -> tuple[np.ndarray, Candidates]:
@@ -81,4 +82,5 @@ def _read(examples: Sequence[Example], encoders: Encoders, before: Accepted | No
     rows = {example.text: row for row, example in enumerate(before.examples)}
     new = [text for text in texts if text not in rows]
     rows |= {text: len(before.examples) + row for row, text in enumerate(new)}
-    return (before.records + encode(new, encoders, keep=True).read()).take([rows[text] for text in texts])
+    joined, order = before.records + encode(new, encoders, keep=True).read(), [rows[text] for text in texts]
+    return joined if order == list(range(len(joined))) else joined.take(order)

@@ -10,7 +10,6 @@ from kenmei_models.text.ngrams import BITS, unit_rows
 
 MIN_RECORDS = 5
 MAX_HEADINGS = 64
-MAX_RECORDS = 20_000
 PENALTY = 0.5
 STEPS = 15
 
@@ -26,7 +25,6 @@ class Frequent:
     @classmethod
     def fit(cls, ngrams: sparse.csr_array, labels: sparse.csr_array) -> "Frequent":
         """Ridge regression. An n-gram weighs by how much it tells about the headings."""
-        ngrams, labels = ngrams[-MAX_RECORDS:], labels[-MAX_RECORDS:]
         frequency = labels.sum(axis=0)
         headings = np.argsort(-frequency, kind="stable")[: min(MAX_HEADINGS, (frequency >= MIN_RECORDS).sum())]
         targets = labels[:, headings].toarray()

@@ -64,6 +64,7 @@ def serve(style: str, file: str, port: str) -> None:
     """As shipped, the official example loads its model for every request and predicts one by one in fp32."""
     app, names = Flask(__name__), torch.load(file)
     loaded = load() if style == "tuned" else None
+    names = names.to(next(loaded.parameters())) if loaded else names
 
     @app.post("/predict")
     def predict() -> dict:

@@ -77,18 +77,20 @@ def bulk() -> None:
     count, sizes = (100_000, (64, 256, 1024)) if GPU else (1000, (8, 16, 32, 128))
     print_row("texts", "headings", "tuned (records/s)", "kenmei", "ratio", "encoder's share of the limit", header=True)
     for name, folder, field, given in (
-        ("titles", "nacsis-ndc", "text", {"vocabulary": DATA / SECTIONS}),
         ("summaries", BUILDINGS, "summary", uses),
+        ("titles", "nacsis-ndc", "text", {"vocabulary": DATA / SECTIONS}),
     ):
         model = kenmei.train(records(folder, "train")[:1000], **given, **options)
         names, texts = names_of(model), spliced(distinct(folder, field, "test", "dev"), count + 2 * sizes[-1])
         trial, texts = texts[count:], texts[:count]
-        batch = min(sizes * 2, key=lambda size: seconds(alternatives.rank, tuned, names, trial, size))
+        alternatives.rank(tuned, names, trial[:64], 64)
+        batch = min(sizes, key=lambda size: seconds(alternatives.rank, tuned, names, trial, size))
         model.predict(trial)
-        theirs = seconds(alternatives.rank, tuned, names, texts, batch)
+        sample = texts[-20_000:]  # enough to tell its rate
+        theirs = seconds(alternatives.rank, tuned, names, sample, batch) * count / len(sample)
         ours = seconds(deque, model.results(texts), 0)
         rates = round(count / theirs), round(count / ours)
-        share = share_of_limit(model.model.encoders.embedder, texts[: count // 4])
+        share = share_of_limit(model.model.encoders.embedder, texts[: min(count // 4, 8192)])
         print_row(f"{count} {name}", len(model.vocabulary), *rates, f"{theirs / ours:.1f}", f"{share:.0%}")
 
 
@@ -135,7 +137,7 @@ def tuning() -> None:
     import alternatives
 
     options = {"kind": "class", "text": "summary", "method": "bert", "alone": True, "encoder": alternatives.EMBEDDER}
-    train = records(BUILDINGS, "train")[: None if GPU else 600]
+    train = records(BUILDINGS, "train")[: 3000 if GPU else 600]
     start = kenmei.train(
         train[:1], vocabulary=DATA / BUILDINGS / "vocabulary.tsv", fine_tune=False, preset="multilingual", **options
     )

@@ -43,3 +43,9 @@ def test_a_full_gpu_shrinks_the_batch(checkpoints):
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > failures
     np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_a_network_is_known_again_so_that_its_vectors_are_not_computed_anew(checkpoints):
+    first, again = ([Network(folder).identity for folder in checkpoints.values()] for _ in range(2))
+    assert first == again
+    assert len(set(first)) == len(checkpoints)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import kenmei
 from kenmei_models.encoder.frozen import Encoders
@@ -158,7 +159,8 @@ def test_a_fine_tuned_tagger_finds_overlapping_spans_and_survives_saving(tmp_pat
         return {"text": text, "spans": [[start, start + 1, "楽"], [start, start + 1, "器"], [0, 1, "頭"]]}
 
     given = [record(f"花{one.text}") for one in records(30, words="笛")]
-    options = {"method": method, "alone": True, "epochs": 30, "learning_rate": 0.005}
+    epochs = 90 if torch.cuda.is_available() else 30  # there, dropout slows so small a network
+    options = {"method": method, "alone": True, "epochs": epochs, "learning_rate": 0.005}
     kenmei.train(given, kind="spans", fine_tune=True, **options).save(tmp_path / "model")
     assert kenmei.load(tmp_path / "model").evaluate(given)["micro_f1"] > 0.9
 

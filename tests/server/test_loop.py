@@ -42,7 +42,7 @@ def test_promotion_and_rollback_switch_what_is_served(studio):
         train(studio)
     for action in (["status"], ["promote", "1"], ["promote"], ["rollback"], ["rollback"]):
         command(*action)
-        scores.append(studio.predict("茶碗")[0]["score"])
+        scores.append(tuple(studio.predict(text)[0]["score"] for text in ("茶碗", "漁網", "奈良の笛", "京都 7")))
     assert len(set(scores)) == 3
     assert scores == scores[::-1]
     assert CliRunner().invoke(main, ["rollback"]).exit_code == 1

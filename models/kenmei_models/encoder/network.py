@@ -159,8 +159,9 @@ def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
 def identity(module: torch.nn.Module) -> str:
     """Changes with the weights, whatever the folder or hub name."""
     digest = hashlib.blake2b(digest_size=8)
-    for parameter in module.parameters():
-        digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
+    for name, parameter in module.named_parameters():
+        if "pooler" not in name:  # it is not used, and is drawn at random where a checkpoint lacks it
+            digest.update(parameter.detach().flatten()[:64].float().cpu().numpy().tobytes())
     return digest.hexdigest()
 
 

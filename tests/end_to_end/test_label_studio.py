@@ -30,7 +30,8 @@ def test_a_correction_changes_a_task_that_was_predicted_before(demo, desk):
     foreign = demo.api.call("POST", "/api/predictions/", {"task": BOX_TRAP, "result": [], "model_version": "other"})
     demo.api.call("PATCH", f"/api/tasks/{BOX_TRAP}/", {"data": demo.task(DEMO, BOX_TRAP).data | {"shelf": "B-12"}})
     desk.open_task(DEMO, BOX_TRAP)
-    expect(desk.subjects).to_have_text(["木竹工"])
+    expect(desk.ticked).to_contain_text(["日本"])
+    expect(desk.subjects.filter(has_text="漁業")).to_have_count(0)
 
     desk.open_task(DEMO, ROUND_TRAP)
     desk.clear_subjects()

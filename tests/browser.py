@@ -53,7 +53,7 @@ class Desk:
 
     def choose_subject(self, name):
         self.page.locator(".ant-select-selector").first.click()
-        self.page.keyboard.type(name)
+        self.page.locator(".ant-select-dropdown").get_by_placeholder("Search").fill(name)
         self.page.locator(".ant-select-tree-title").get_by_text(name, exact=True).click()
         self.page.keyboard.press("Escape")
 

@@ -66,7 +66,7 @@ def share_of_limit(network: Network, texts: list[str]) -> float:
     size = 8192 if GPU else 2048
     square = torch.randn(size, size, device=device(), dtype=compute_dtype())
     limit = 2 * size**3 / min(seconds(lambda: (square @ square)[0, 0].item()) for _ in range(10))
-    return operations / seconds(lambda: network.read(rows, pooled=True)) / limit
+    return operations / seconds(lambda: network.pool(rows).cpu()) / limit
 
 
 def bulk() -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kenmei_models.example import Span, Suggestion
-from kenmei_models.text.ngrams import NgramIndex, count_ngrams
+from kenmei_models.text.ngrams import count_ngrams
+from kenmei_models.text.similarity import NgramIndex
 
 LINE = 10  # records lined up at a time, one of them at random
 SHORTLIST = 8  # times the number wanted

@@ -7,18 +7,17 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
-import torch
-
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import on_gpu
 from kenmei_models.errors import KenmeiError
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 Done = TypeVar("Done")
+CHUNK = 1024
 MAX_PROCESSES = 14
 AHEAD = 2  # jobs that wait for each process
 
@@ -26,19 +25,22 @@ _work: Callable[[Any], Any]  # in a forked process
 
 
 def suitable_count() -> int:
-    """The networks need one core beside a GPU, and most of the cores without one. Only Linux forks safely."""
-    if sys.platform != "linux" or multiprocessing.current_process().daemon:
+    """Without a GPU, the networks leave too little else to do. Only Linux forks safely."""
+    if not on_gpu() or sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 0
-    cores = len(os.sched_getaffinity(0))
-    return min(cores - 1 if device().type == "cuda" else cores // 4, MAX_PROCESSES)
+    return min(len(os.sched_getaffinity(0)) - 1, MAX_PROCESSES)
 
 
-def spread(work: Callable[[Job], Done], jobs: Iterator[Job], processes: int) -> Iterator[Done]:
-    """Like `map`, in forked processes that share this one's memory. `work` must not touch the GPU."""
-    # The first job builds what is built on first use, so that the processes inherit it.
-    yield from map(work, islice(jobs, 1 if processes else None))
-    if not processes:
+def spread(work: Callable[[list[Item]], Done], items: Iterable[Item], processes: int) -> Iterator[Done]:
+    """The work on each chunk, in forked processes if there are several. `work` must touch no network's weights."""
+    items = iter(items)
+    chunks = iter(lambda: list(islice(items, CHUNK)), [])
+    first = list(islice(chunks, 2 if processes else 1))
+    jobs = chain(first, chunks)
+    if len(first) < 2:
+        yield from map(work, jobs)
         return
+    work(first[0][:1])  # builds what is built on first use, so that the processes inherit it
     waiting: deque[Future[Done]] = deque()
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (work,)) as pool:
         try:
@@ -56,7 +58,6 @@ def _begin(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     gc.freeze()  # collecting would copy the shared pages
-    torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

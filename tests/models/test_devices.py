@@ -23,7 +23,7 @@ def test_any_batch_from_any_thread_agrees_with_plain_transformers(checkpoints, n
     network, plain = Network(checkpoints[name]), AutoModel.from_pretrained(checkpoints[name])
     batches = [rows_of(count) for count in (1, 2, 3, 5, 9, 70) * 2]
     with ThreadPoolExecutor(4) as pool:
-        read = list(pool.map(lambda rows: network.read(rows, pooled=False), batches))
+        read = list(pool.map(lambda rows: network.read(rows), batches))
     for rows, found in zip(batches, read, strict=True):
         for row, vectors in zip(rows, found, strict=True):
             expected = plain(torch.tensor([[2, *row, 3]]))[0][0, 1:-1].detach().numpy()
@@ -33,12 +33,12 @@ def test_any_batch_from_any_thread_agrees_with_plain_transformers(checkpoints, n
 @needs_gpu
 def test_a_full_gpu_shrinks_the_batch(checkpoints):
     network, rows = Network(checkpoints["mecab"]), rows_of(900)
-    expected = network.read(rows, pooled=True)
+    expected = network.pool(rows).cpu()
     torch.cuda.empty_cache()
     failures = torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**23) / torch.cuda.mem_get_info()[1])
     try:
-        found = network.read(rows, pooled=True)
+        found = network.pool(rows).cpu()
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > failures

@@ -16,7 +16,7 @@ from kenmei_models.spans import crf
 from kenmei_models.spans.edges import without_particles
 from kenmei_models.spans.tags import Scheme, covered
 from kenmei_models.text.normalize import normalize
-from kenmei_models.text.phrases import find_phrases, words
+from kenmei_models.text.phrases import Phrases
 
 TRAPS = [
     "𠮷",
@@ -59,7 +59,7 @@ def test_tokens_point_into_the_text_as_given(network, before, after):
 @given(NOISE, NOISE)
 def test_phrases_point_into_the_text_as_given(before, after):
     text = f"{before}。ｶﾞｲﾄﾞ。{after}"
-    assert "ｶﾞｲﾄﾞ" in [text[start:end] for start, end, _ in find_phrases(words(text), {"ガイド"})]
+    assert "ｶﾞｲﾄﾞ" in [text[start:end] for start, end, _ in Phrases({"ガイド"}).find(text)]
 
 
 @given(st.integers(0, 2000))
@@ -106,14 +106,14 @@ def test_the_crf_agrees_with_trying_every_tagging(logits):
 
 def test_a_batch_that_does_not_fit_in_memory_is_split(tiny):
     network, rows = Network(tiny.encoder), [[10 + place] * place for place in range(1, 8)]
-    whole = network.read(rows, pooled=False)
+    whole = network.read(rows)
 
     def two_at_most(_, given):
         if len(given[0]) > 2:
             raise torch.OutOfMemoryError
 
     network.register_forward_pre_hook(two_at_most)
-    np.testing.assert_allclose(np.concatenate(network.read(rows, pooled=False)), np.concatenate(whole), atol=0.06)
+    np.testing.assert_allclose(np.concatenate(network.read(rows)), np.concatenate(whole), atol=0.06)
 
 
 def test_ids_are_those_of_the_stock_tokenizer(network):

@@ -21,7 +21,8 @@ from kenmei.store.claims import claimed, is_open, still_claimed
 from kenmei.store.database import Store
 from kenmei.store.tables import LINED_UP, Json, Task
 from kenmei_models.order import LINE, SHORTLIST, line_up
-from kenmei_models.text.ngrams import NgramIndex, count_ngrams
+from kenmei_models.text.ngrams import count_ngrams
+from kenmei_models.text.similarity import NgramIndex
 
 HEAD = 300  # the next tasks in the labelling order get candidates,
 TABLE_HEAD = 100  # and so do the first in the table

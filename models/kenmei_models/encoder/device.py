@@ -1,9 +1,15 @@
-"""Where the networks run, and in which precision."""
+"""Where the networks and the ranking run, and in which precision."""
 
 import time
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 
 
 @cache
@@ -12,12 +18,37 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def on_gpu() -> bool:
+    return device().type == "cuda"
+
+
+def on_device(values: Any, dtype: type | None = None) -> torch.Tensor:
+    """On a CPU, the tensor shares an array's memory."""
+    return torch.from_numpy(np.asarray(values, dtype)).to(device(), non_blocking=True)
+
+
 @cache
 def compute_dtype() -> torch.dtype:
     """Sixteen bits where the hardware computes in them natively."""
-    if device().type == "cuda":
+    if on_gpu():
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@cache
+def cells() -> int:
+    """How many numbers to put in one intermediate matrix: a hundredth of a GPU, or what suits a CPU's caches."""
+    return torch.cuda.get_device_properties(device()).total_memory // 400 if on_gpu() else 4_000_000
+
+
+def fitting(work: Callable[[Sequence[Item]], Done], batch: Sequence[Item]) -> list[Done]:
+    """The work on a batch, or on its halves if it does not fit in the GPU's memory."""
+    try:
+        return [work(batch)]
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise
+    return [*fitting(work, batch[: len(batch) // 2]), *fitting(work, batch[len(batch) // 2 :])]
 
 
 @cache

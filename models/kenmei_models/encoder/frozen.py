@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
+from torch.nn.functional import normalize
 
 from kenmei_models.encoder.cache import VectorCache
-from kenmei_models.encoder.network import Network
+from kenmei_models.encoder.device import on_device
+from kenmei_models.encoder.network import Ids, Network
 from kenmei_models.encoder.presets import Pretrained
 from kenmei_models.encoder.windows import read_tokens
+from kenmei_models.sparse import grouped
 from kenmei_models.storage import read_json, write_json
 
 EMBEDDING_WINDOW = 126  # sentence models are trained on short passages
@@ -75,19 +78,23 @@ class Encoders:
         flat = self.cache.get(f"tokens {encoder.identity}", texts, lambda new: read_tokens(encoder, new), keep=keep)
         return [vectors.reshape(-1, encoder.width) for vectors in flat]
 
-    def _embed(self, texts: list[str]) -> list[np.ndarray]:
-        """The mean over a text's first windows. The first counts double: it holds the title."""
+    def embed_ids(self, texts: Sequence[Ids]) -> np.ndarray:
+        """`embed` without the cache: the mean over a text's first windows. The first counts double, for its title."""
         size = min(EMBEDDING_WINDOW, self.embedder.max_tokens)
-        windows = [
-            (owner, start, ids[start : start + size])
-            for owner, ids in enumerate(self.embedder.tokenizer.ids(texts))
-            for start in range(0, min(max(len(ids), 1), size * EMBEDDING_WINDOWS), size)
+        places = [
+            (owner, start)
+            for owner, ids in enumerate(texts)
+            for start in range(0, min(len(ids) or 1, size * EMBEDDING_WINDOWS), size)
         ]
-        sums = np.zeros((len(texts), self.embedder.width), np.float32)
-        vectors = unit(np.array(self.embedder.read([ids for _, _, ids in windows], pooled=True)))
-        for (owner, start, ids), vector in zip(windows, vectors, strict=True):
-            sums[owner] += vector * (len(ids) / size if start else 2)
-        return list(unit(sums))
+        windows = [texts[owner][start : start + size] for owner, start in places]
+        owners, starts = np.array(places).T
+        weights = on_device(np.where(starts, [len(window) / size for window in windows], 2), np.float32)
+        vectors = normalize(self.embedder.pool(windows)) * weights[:, None]
+        sums = grouped(vectors, on_device(owners), len(texts), "sum")
+        return normalize(sums).half().float().cpu().numpy()  # rounded as in the cache
+
+    def _embed(self, texts: list[str]) -> list[np.ndarray]:
+        return list(self.embed_ids(self.embedder.tokenizer.ids(texts)))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from kenmei_models.encoder.device import compute_dtype, device
+from kenmei_models.encoder.device import compute_dtype, device, fitting, on_device
 from kenmei_models.encoder.graphs import GRAPH_TOKENS, graphs_of
 from kenmei_models.encoder.tokenizer import Tokenizer
 from kenmei_models.errors import KenmeiError
@@ -24,6 +24,7 @@ transformers_logging.set_verbosity_error()
 transformers_logging.disable_progress_bar()
 
 Ids = Sequence[int]
+BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 FIXED_ON_CPU = 1 / 3
 HEAD_FILE = "head.safetensors"
 
@@ -76,7 +77,7 @@ class Network(torch.nn.Module):
         filled = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(filled.shape, self.tokenizer.pad_id)
         ids[filled] = np.fromiter(chain.from_iterable(part for row in rows for part in (prefix, row, suffix)), int)
-        both = torch.from_numpy(np.stack([ids, filled])).to(device())
+        both = on_device(np.stack([ids, filled]))
         return {"input_ids": both[0], "attention_mask": both[1]}
 
     def forward(self, rows: Sequence[Ids], *, pooled: bool) -> torch.Tensor:
@@ -84,12 +85,12 @@ class Network(torch.nn.Module):
         inputs = self._inputs(rows)
         mask = inputs["attention_mask"]
         if self._graphs and mask.numel() <= GRAPH_TOKENS and torch.is_inference_mode_enabled():
-            hidden = self._graphs(inputs["input_ids"], mask).float()
+            hidden = self._graphs(inputs["input_ids"], mask)
         else:
-            hidden = self.body(**inputs)[0].float()
+            hidden = self.body(**inputs)[0]
         if pooled:
-            return self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
-        return self.head(hidden[:, len(self.tokenizer.prefix) : hidden.shape[1] - len(self.tokenizer.suffix)])
+            return self.head((hidden * mask[..., None].bool()).sum(1, dtype=torch.float32) / mask.sum(1, keepdim=True))
+        return self.head(hidden[:, len(self.tokenizer.prefix) : hidden.shape[1] - len(self.tokenizer.suffix)].float())
 
     def fill(self, rows: Sequence[Ids], gaps: Sequence[tuple[int, int]]) -> torch.Tensor:
         """For a network loaded as `masked`: logits over its words, for each gap's row and token."""
@@ -102,24 +103,31 @@ class Network(torch.nn.Module):
         with self.body.get_output_embeddings().register_forward_pre_hook(only_gaps):
             return self.body(**self._inputs(rows))[0].float()
 
-    def read(self, rows: Sequence[Ids], *, pooled: bool) -> list[np.ndarray]:
-        """`forward` for any number of rows, in batches of similar length, without padding in the result."""
-        outputs: dict[int, np.ndarray] = {}
-        with torch.inference_mode():
-            for batch in batches([len(row) for row in rows], 65_536 if device().type == "cuda" else 2048):
-                outputs.update(zip(batch, self._read_batch([rows[index] for index in batch], pooled), strict=True))
-        return [outputs[index] for index in range(len(rows))]
+    def read(self, rows: Sequence[Ids]) -> list[np.ndarray]:
+        """The outputs for each token of any number of rows."""
+        outputs = {
+            place: output[: len(rows[place])]
+            for places, padded in self._run(rows, lambda batch: self(batch, pooled=False).float().cpu())
+            for place, output in zip(places, padded.numpy(), strict=True)
+        }
+        return [outputs[place] for place in range(len(rows))]
 
-    def _read_batch(self, rows: Sequence[Ids], pooled: bool) -> list[np.ndarray]:
-        """A batch that does not fit in the GPU's memory is halved."""
-        try:
-            result = self(rows, pooled=pooled).float().cpu().numpy()
-            return [output if pooled else output[: len(row)] for row, output in zip(rows, result, strict=True)]
-        except torch.OutOfMemoryError:
-            if len(rows) == 1:
-                raise
-        half = len(rows) // 2
-        return [*self._read_batch(rows[:half], pooled), *self._read_batch(rows[half:], pooled)]
+    def pool(self, rows: Sequence[Ids]) -> torch.Tensor:
+        """The output for each of any number of rows. A GPU works on one batch while the next is put together."""
+        parts = self._run(rows, lambda batch: self(batch, pooled=True))
+        order = np.argsort([place for places, _ in parts for place in places])
+        return torch.cat([outputs for _, outputs in parts])[on_device(order)]
+
+    @torch.inference_mode()
+    def _run(
+        self, rows: Sequence[Ids], work: Callable[[list[Ids]], torch.Tensor]
+    ) -> list[tuple[Sequence[int], torch.Tensor]]:
+        """In batches of similar length, each with the places of its rows."""
+        return [
+            part
+            for batch in batches([len(row) for row in rows], BATCH_TOKENS[device().type])
+            for part in fitting(lambda places: (places, work([rows[place] for place in places])), batch)
+        ]
 
     def frozen(self) -> "Network":
         """After training: the same network in the precision that it is served in."""

@@ -37,5 +37,5 @@ def read_tokens(network: Network, texts: Sequence[str], prompt: Ids = ()) -> lis
     all_ids = [network.tokenizer.tokens(text).ids for text in texts]
     cuts = [windows(len(ids), network, prompt) for ids in all_ids]
     rows = [[*prompt, *ids[window.seen]] for ids, cut in zip(all_ids, cuts, strict=True) for window in cut]
-    outputs = (output[len(prompt) :] for output in network.read(rows, pooled=False))
+    outputs = (output[len(prompt) :] for output in network.read(rows))
     return [np.concatenate([next(outputs)[window.owned] for window in cut]) if cut else np.zeros(0) for cut in cuts]

@@ -8,7 +8,7 @@ import numpy as np
 
 from kenmei_models.example import Example, Span
 from kenmei_models.spans.tags import Offsets, covered
-from kenmei_models.text.phrases import find_phrases, phrase_key, words
+from kenmei_models.text.phrases import Phrases, phrase_key
 
 STRENGTH = 6.0
 
@@ -21,9 +21,8 @@ class Memory:
         for example in examples:
             for key, label in {(phrase_key(example.text[s.start : s.end]), s.label) for s in example.spans}:
                 accepted[key][label] += 1
-        held = Counter(
-            key for example in examples for key in {key for *_, key in find_phrases(words(example.text), accepted)}
-        )
+        self._phrases = Phrases(set(accepted))
+        held = Counter(key for example in examples for key in {key for *_, key in self._phrases.find(example.text)})
         # How often a value that is accepted in one record is accepted in another. It is low for
         # attributes that depend on the context, and it stands in where a value's own records are few.
         again: defaultdict[str, float] = defaultdict(float)
@@ -45,7 +44,7 @@ class Memory:
         """To add to the logits. A value inside a longer one gets nothing."""
         bonus = np.zeros((len(offsets), len(labels), 2), np.float32)
         reach = 0
-        for start, end, key in sorted(find_phrases(words(text), self._trust), key=lambda found: (found[0], -found[1])):
+        for start, end, key in sorted(self._phrases.find(text), key=lambda found: (found[0], -found[1])):
             if end > reach and (tokens := covered(offsets, start, end)):
                 for label, trust in self._trust[key].items():
                     column = labels.index(label)
@@ -59,7 +58,7 @@ def other_occurrences(text: str, spans: Sequence[Span]) -> list[Span]:
     found = set()
     for span in spans:
         value = text[span.start : span.end]
-        places = [(start, end) for start, end, _ in find_phrases(words(text), {phrase_key(value)})]
+        places = [(start, end) for start, end, _ in Phrases({phrase_key(value)}).find(text)]
         if (span.start, span.end) not in places and value.strip():
             places = [match.span() for match in re.finditer(re.escape(value), text)]
         found |= {Span(start, end, span.label) for start, end in places}

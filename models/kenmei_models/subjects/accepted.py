@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from kenmei_models.encoder.device import fitting, on_device
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.example import Example
 from kenmei_models.subjects.candidates import Candidates, Index, gather
 from kenmei_models.subjects.examples import Neighbours
 from kenmei_models.subjects.frequent import Frequent
-from kenmei_models.subjects.reading import Reading, encode
+from kenmei_models.subjects.reading import Parsed, Reading
 
 SAMPLE = 2000  # records that the fusion is fitted on
 MAX_FREQUENT = 20_000  # the latest records, for the model of the frequent headings
@@ -53,11 +54,15 @@ class Accepted:
         sample = np.random.default_rng(0).permutation(count)[:SAMPLE]
         parts = []
         for fold in np.array_split(sample, min(len(sample), -(-FOLDS * len(sample) // count))):
-            frequent = self.fit_frequent(without=fold)
-            for batch in self.index.batches(len(fold)):
-                rows = fold[batch]
-                parts.append(gather(self.index, self.neighbours, frequent, self.records.take(rows), own_rows=rows))
+            find = partial(self._candidates, self.fit_frequent(without=fold))
+            for batch in self.index.batches(self.records.take(fold), count):
+                parts += fitting(find, fold[batch].tolist())
         return sample, Candidates.join(parts)
+
+    def _candidates(self, frequent: Frequent, rows: Sequence[int]) -> Candidates:
+        records = self.records.take(rows)
+        matches = self.index.matcher.find(records.texts)
+        return gather(self.index, self.neighbours, frequent, records, matches, own_rows=on_device(rows))
 
     def doubts(self, sample: np.ndarray, candidates: Candidates, probabilities: np.ndarray) -> tuple[Doubt, ...]:
         """Records for which all others point to a heading that they lack, and to none that they have."""
@@ -67,7 +72,7 @@ class Accepted:
         return tuple(
             Doubt(
                 self.examples[sample[row]],
-                self.index.vocabulary.headings[candidates.positions[row, other[row].argmax()]].id,
+                self.index.vocabulary.headings[int(candidates.positions[row, other[row].argmax()])].id,
                 round(float(other[row].max()), 2),
             )
             for row in np.argsort(-margins)[:MAX_DOUBTS]
@@ -78,9 +83,9 @@ class Accepted:
 def _read(examples: Sequence[Example], encoders: Encoders, before: Accepted | None) -> Reading:
     texts = [example.text for example in examples]
     if not before:
-        return encode(texts, encoders, keep=True).read()
+        return Parsed(texts).read(encoders, keep=True)
     rows = {example.text: row for row, example in enumerate(before.examples)}
     new = [text for text in texts if text not in rows]
     rows |= {text: len(before.examples) + row for row, text in enumerate(new)}
-    joined, order = before.records + encode(new, encoders, keep=True).read(), [rows[text] for text in texts]
-    return joined if order == list(range(len(joined))) else joined.take(order)
+    joined, order = before.records + Parsed(new).read(encoders, keep=True), [rows[text] for text in texts]
+    return joined.take(order)

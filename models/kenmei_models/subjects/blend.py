@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import torch
 from safetensors.torch import load_file, save_file
-from scipy.special import log_softmax
 
 from kenmei_models.subjects import fill_mask
 from kenmei_models.subjects.fusion import Fusion
@@ -20,10 +19,10 @@ def new_fusion() -> Fusion:
     return Fusion(PRIOR, BIAS)
 
 
-def blend_signals(signals: Signals, fast_scores: np.ndarray) -> Signals:
+def blend_signals(signals: Signals, fast_scores: torch.Tensor) -> Signals:
     """Where the network does not know a heading, the fast lane answers for it."""
-    tuned = np.where(np.isfinite(signals["tuned"]), signals["tuned"], log_softmax(fast_scores, axis=1)).clip(FLOOR)
-    more = {"fast": fast_scores, "tuned": tuned, "tuned_root": np.exp(tuned / 2), "tuned_seen": tuned * signals["seen"]}
+    tuned = signals["tuned"].where(signals["tuned"].isfinite(), fast_scores.log_softmax(dim=1)).clamp(min=FLOOR)
+    more = {"fast": fast_scores, "tuned": tuned, "tuned_root": (tuned / 2).exp(), "tuned_seen": tuned * signals["seen"]}
     return signals | more
 
 

@@ -1,113 +1,116 @@
 """Signals from accepted records: ridge regression on the records nearest to the one at hand."""
 
 import numpy as np
-from scipy import linalg, sparse
+import torch
+from scipy import sparse
+from torch.linalg import cholesky_ex, solve_triangular
+from torch.nn.functional import normalize
 
-from kenmei_models.encoder.frozen import unit
-from kenmei_models.subjects.reading import Reading, Signals
-from kenmei_models.text.ngrams import NgramIndex
+from kenmei_models.encoder.device import cells, on_device
+from kenmei_models.sparse import Rows
+from kenmei_models.subjects.reading import Batch, Reading, Signals
+from kenmei_models.text.similarity import NgramIndex
 
-NEIGHBOURS = 96
+NEIGHBOURS = 96, 48, 8  # by wording, by meaning and by title
 LIKE_TITLE = 0.2  # less is chance
-NGRAM_PENALTY = 0.5
-MEANING_PENALTY = 0.7
+TIE_BREAK = 1e-4  # of records that are equally alike in wording, meaning picks
+PENALTIES = 0.5, 0.7  # by wording and by meaning
 
 
 class Neighbours:
     """A small regression is solved for each query. So there is nothing to train, and leaving a record out is free."""
 
     def __init__(self, records: Reading, labels: sparse.csr_array, origin: np.ndarray) -> None:
-        self._labels = labels
+        self._labels = Rows.of(labels)
         self._index = NgramIndex(records.ngrams)
-        self._titled = np.flatnonzero(["\n" in text.strip() for text in records.texts])
-        self._titles = NgramIndex(records.title_ngrams[self._titled])
+        titled = np.flatnonzero(["\n" in text.strip() for text in records.texts])
+        self._titled, self._titles = on_device(titled), NgramIndex(records.title_ngrams[titled])
         # With few records their own mean would erase what they have in common.
-        self._origin = (records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20)
-        self._vectors = unit(records.vectors - self._origin)
-        self._frequency = labels.sum(axis=0)
+        self._origin = on_device((records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20))
+        self._vectors = on_device(records.vectors) - self._origin
+        normalize(self._vectors, out=self._vectors)
+        self._frequency = on_device(labels.sum(axis=0))[:, None]
+        self._penalties = on_device(PENALTIES, np.float32)[:, None, None]
 
-    def signals(self, queries: Reading, own_rows: np.ndarray | None = None) -> Signals:
+    def signals(self, batch: Batch, own_rows: torch.Tensor | None = None) -> Signals:
         """`own_rows` says which accepted record each query is, so that it is left out."""
-        shape = (len(queries), self._labels.shape[1])
-        by_ngram, by_meaning, votes, nearest_ngram, nearest_meaning = np.zeros((5, *shape), np.float32)
-        like_title, echo, nearest = np.zeros((3, *shape), np.float32)
-        frequency = np.tile(self._frequency, (len(queries), 1))
-        weights = self._index.weigh(queries.ngrams)
-        wordings = (weights @ self._index.postings).toarray()
-        cosines = unit(queries.vectors - self._origin) @ self._vectors.T
-        titles = np.zeros_like(cosines)  # only records with more than a title add something here
-        titles[:, self._titled] = self._titles.similarities(queries.title_ngrams)
+        frequency = self._frequency
         if own_rows is not None:
-            frequency -= self._labels[own_rows].toarray()
-        places = np.zeros(weights.shape[1], np.int32)
-        for row, (wording, meaning) in enumerate(zip(wordings, cosines, strict=True)):
-            alike = np.flatnonzero(titles[row] > LIKE_TITLE)
-            tops = _top(wording, NEIGHBOURS), _top(meaning, NEIGHBOURS // 2), alike[_top(titles[row, alike], 8)]
-            near = np.unique(np.concatenate(tops))
-            if own_rows is not None:
-                near = near[near != own_rows[row]]
-            if not len(near):
-                continue
-            owners, entries = _entries(self._labels, near)
-            headings, columns = np.unique(self._labels.indices[entries], return_inverse=True)
-            targets = np.zeros((len(near), len(headings)), np.float32)
-            targets[owners, columns] = 1
-            shared = _block(self._index.rows, near, weights.indices[slice(*weights.indptr[row : row + 2])], places)
-            ngram_gram = shared @ shared.T  # n-grams outside the query count as each neighbour's own
-            np.fill_diagonal(ngram_gram, 1)
-            meaning_gram = _kernel(self._vectors[near] @ self._vectors[near].T)
-            wording, meaning = wording[near], _kernel(meaning[near])
-            by_ngram[row, headings] = _ridge(ngram_gram, wording, NGRAM_PENALTY) @ targets
-            by_meaning[row, headings] = _ridge(meaning_gram, meaning, MEANING_PENALTY) @ targets
-            votes[row, headings] = (np.maximum(wording + meaning, 0) / 2) ** 2 @ targets
-            nearest_ngram[row, headings] = (wording[:, None] * targets).max(axis=0)
-            nearest_meaning[row, headings] = (meaning[:, None] * targets).max(axis=0)
-            kinship = np.maximum(titles[row, near] - LIKE_TITLE, 0)
-            like_title[row, headings] = (kinship[:, None] * targets).max(axis=0)
-            nearest[row, headings] = 1 + near[((1 + wording + meaning + kinship)[:, None] * targets).argmax(axis=0)]
-            copies = wording**4  # a near copy speaks for the headings that it has, and against all others
-            echo[row] = -copies.sum()
-            echo[row, headings] += 2 * copies @ targets
-            echo[row] *= (1 + copies.max() ** 4) / max(copies.sum(), 1)
+            owners, entries = self._labels.entries(own_rows)
+            frequency = frequency.repeat(1, batch.size)
+            frequency[self._labels.columns[entries], owners] -= 1
+        near, real, wording, meaning, kinship = self._near(batch, own_rows)
+        by_ngram, by_meaning = self._weights(batch, near, real, torch.stack([wording, meaning]))
+        copies = wording**4  # a near copy speaks for the headings that it has, and against all others
+        closeness = real + wording + meaning + kinship
+
+        # Each neighbour hands its values on to its headings.
+        owners, entries = self._labels.entries(near.flatten())
+        targets = self._labels.columns[entries].long() * batch.size + owners // max(near.shape[1], 1)
+
+        def handed_on(how: str, *values: torch.Tensor) -> torch.Tensor:
+            totals = wording.new_zeros(len(values), len(frequency) * batch.size)
+            totals.scatter_reduce_(1, targets.expand(len(values), -1), torch.stack(values).flatten(1)[:, owners], how)
+            return totals.view(len(values), -1, batch.size)
+
+        sums = handed_on("sum", by_ngram, by_meaning, ((wording + meaning) / 2) ** 2, copies)
+        best = handed_on("amax", wording, meaning, kinship, closeness)
+        is_closest = closeness.flatten()[owners] == best[3].flatten()[targets]
+        numbers = ((near + 1) * real.long()).flatten()[owners] * is_closest
+        nearest = numbers.new_zeros(best[3].numel()).scatter_reduce_(0, targets, numbers, "amax")
+        all_copies, best_copy = copies.sum(dim=1), torch.nn.functional.pad(copies, (0, 1)).amax(dim=1)
         return {
-            "ridge_ngram": by_ngram,
-            "ridge_meaning": by_meaning,
-            "votes": np.log1p(10 * votes),
-            "nearest_ngram": nearest_ngram,
-            "nearest_meaning": nearest_meaning,
-            "frequency": np.log1p(frequency),
-            "seen": np.minimum(frequency, 1),
-            "like_title": like_title,
-            "echo": echo,
-            "nearest_record": nearest,  # counted from one, for evidence
+            "ridge_ngram": sums[0],
+            "ridge_meaning": sums[1],
+            "votes": sums[2].mul_(10).log1p_(),
+            "nearest_ngram": best[0],
+            "nearest_meaning": best[1],
+            "frequency": frequency.log1p(),
+            "seen": frequency.clamp(max=1),
+            "like_title": best[2],
+            "echo": sums[3].mul_(2).sub_(all_copies).mul_((1 + best_copy**4) / all_copies.clamp(min=1)),
+            "nearest_record": nearest.view(-1, batch.size),  # counted from one, for evidence
         }
 
+    def _near(self, batch: Batch, own_rows: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
+        """Records by neighbours: their rows, which of them are not mere padding, and three similarities."""
+        wordings = self._index.cosines(batch.ngrams, batch.records).T
+        cosines = normalize(batch.vectors[batch.records] - self._origin) @ self._vectors.T
+        tops = [_top(torch.add(wordings, cosines, alpha=TIE_BREAK), NEIGHBOURS[0]), _top(cosines, NEIGHBOURS[1])]
+        titles = torch.zeros_like(cosines)
+        if len(self._titled):  # only records with more than a title add something here
+            titles[:, self._titled] = (self._titles.cosines(batch.ngrams, batch.titles).T - LIKE_TITLE).clamp(min=0)
+            top = _top(torch.add(titles, cosines, alpha=TIE_BREAK), NEIGHBOURS[2])
+            tops.append(top.where(titles.gather(1, top) > 0, tops[0][:, :1]))
+        near = torch.cat(tops, dim=1).sort().values
+        real = near != torch.nn.functional.pad(near, (1, 0), value=-1)[:, :-1]
+        if own_rows is not None:
+            real &= near != own_rows[:, None]
+        order = real.argsort(descending=True, stable=True)[:, : int(real.sum(dim=1).max())]
+        near, real = near.gather(1, order), real.gather(1, order).float()
+        similarities = wordings.gather(1, near), _kernel(cosines.gather(1, near)), titles.gather(1, near)
+        return near, real, *(values * real for values in similarities)
 
-def _entries(matrix: sparse.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each stored value of some rows, the place of its row among them, and its own place in the matrix."""
-    starts = matrix.indptr[rows]
-    counts = matrix.indptr[rows + 1] - starts
-    offsets = np.repeat(starts - np.cumsum(counts) + counts, counts)
-    return np.repeat(np.arange(len(rows)), counts), offsets + np.arange(len(offsets))
+    def _weights(self, batch: Batch, near: torch.Tensor, real: torch.Tensor, alike: torch.Tensor) -> torch.Tensor:
+        """Each neighbour's weight in the two regressions."""
+        width = max(batch.ngrams.longest, self._index.mean_length, self._vectors.shape[1])
+        step = max(cells() // (4 * sum(NEIGHBOURS) * width), 1)
+        weights = torch.empty_like(alike)
+        for first in range(0, batch.size if near.numel() else 0, step):
+            part = slice(first, first + step)
+            vectors = torch.nn.functional.embedding(near[part], self._vectors)
+            grams = torch.stack([self._index.overlaps(batch.ngrams, first, near[part]), _kernel(vectors @ vectors.mT)])
+            grams *= real[part, :, None] * real[part, None, :]
+            grams.diagonal(dim1=2, dim2=3)[:] = 1 + self._penalties  # n-grams outside the query count as a record's own
+            lower = cholesky_ex(grams).L
+            halfway = solve_triangular(lower, alike[:, part, :, None], upper=False)
+            weights[:, part] = solve_triangular(lower.mT, halfway, upper=True)[..., 0]
+        return weights
 
 
-def _block(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """`matrix[rows][:, columns]`, which in SciPy takes time for every column. `places` is a row of zeros to work in."""
-    owners, entries = _entries(matrix, rows)
-    places[columns] = np.arange(1, len(columns) + 1)
-    block = np.zeros((len(rows), len(columns) + 1), np.float32)
-    block[owners, places[matrix.indices[entries]]] = matrix.data[entries]
-    places[columns] = 0
-    return block[:, 1:]
+def _top(scores: torch.Tensor, count: int) -> torch.Tensor:
+    return scores.topk(min(count, scores.shape[1]), sorted=False).indices
 
 
-def _top(scores: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
-
-
-def _kernel(cosines: np.ndarray) -> np.ndarray:
-    return np.exp(2 * (cosines - 1))
-
-
-def _ridge(gram: np.ndarray, similarities: np.ndarray, penalty: float) -> np.ndarray:
-    return linalg.lapack.sposv(gram + penalty * np.eye(len(gram), dtype=np.float32), similarities)[1]
+def _kernel(cosines: torch.Tensor) -> torch.Tensor:
+    return cosines.sub(1).mul_(2).exp_()

@@ -1,12 +1,16 @@
 """A linear model on n-grams for the frequent headings, where all records say more than the nearest ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import torch
 from scipy import sparse
 
-from kenmei_models.subjects.reading import Signals
-from kenmei_models.text.ngrams import BITS, unit_rows
+from kenmei_models.encoder.device import on_device
+from kenmei_models.sparse import Rows
+from kenmei_models.subjects.reading import Batch, Signals
+from kenmei_models.text.ngrams import BUCKETS
 
 MIN_RECORDS = 5
 MAX_HEADINGS = 64
@@ -29,38 +33,51 @@ class Frequent:
         headings = np.argsort(-frequency, kind="stable")[: min(MAX_HEADINGS, (frequency >= MIN_RECORDS).sum())]
         targets = labels[:, headings].toarray()
         base_rates = targets.sum(axis=0) / max(len(targets), 1)
-        holders = np.bincount(ngrams.indices, minlength=2**BITS)
+        holders = np.bincount(ngrams.indices, minlength=BUCKETS)
         buckets = np.flatnonzero((holders > 1) & (len(headings) > 0))
+        if not len(buckets):
+            return cls(headings, buckets, np.zeros(0, np.float32), np.zeros((0, len(headings)), np.float32), base_rates)
         counts = ngrams[:, buckets]
-        rates = (counts.sign().T @ targets + 4 * base_rates) / (holders[buckets, None] + 4)
-        gain = (rates * np.log(rates / base_rates) - rates + base_rates).sum(axis=1)
-        importance = (np.log(len(targets) / holders[buckets] * np.e) * np.sqrt(gain.clip(1e-6))).astype(np.float32)
-        rows = _weigh(counts, importance)
-        return cls(headings, buckets, importance, _ridge(rows, targets - base_rates), base_rates)
+        holding, base = on_device(holders[buckets, None], np.float32), on_device(base_rates)
+        rates = (Rows.of(counts.sign().T.tocsr()) @ on_device(targets) + 4 * base) / (holding + 4)
+        gain = (rates * (rates / base).log() - rates + base).sum(dim=1)
+        importance = ((len(targets) / holding[:, 0]).log() + 1) * gain.clamp(min=1e-6).sqrt()
+        rows = Rows.of(counts)
+        rows = rows.weighed(importance[rows.columns])
+        weights = _ridge(rows, Rows.of(rows.transposed(len(buckets))), on_device(targets - base_rates))
+        return cls(headings, buckets, importance.cpu().numpy(), weights.cpu().numpy(), base_rates)
 
-    def signals(self, ngrams: sparse.csr_array, heading_count: int) -> Signals:
-        scores, known = np.zeros((2, ngrams.shape[0], heading_count), np.float32)
-        if len(self.headings):
-            scores[:, self.headings] = _weigh(ngrams[:, self.buckets], self.importance) @ self.weights + self.base_rates
-            known[:, self.headings] = 1
-        return {"linear": scores, "linear_root": np.sqrt(scores.clip(0)), "frequent": known}
+    @cached_property
+    def _on_device(self) -> list[torch.Tensor]:
+        buckets = self.buckets.astype(np.int32)
+        return list(map(on_device, (self.headings, buckets, self.importance, self.weights, self.base_rates)))
+
+    def signals(self, batch: Batch, heading_count: int) -> Signals:
+        headings, buckets, importance, weights, base_rates = self._on_device
+        scores, known = weights.new_zeros(heading_count, batch.size), weights.new_zeros(heading_count, 1)
+        found = base_rates[None]
+        if len(buckets):
+            counts = batch.ngrams.counts
+            places = torch.searchsorted(buckets, counts.columns, out_int32=True).clamp_(max=len(buckets) - 1)
+            rows = replace(counts, columns=places).weighed(importance[places] * (buckets[places] == counts.columns))
+            found = (rows @ weights)[batch.records] + base_rates
+        scores[headings] = found.T
+        return {
+            "linear": scores,
+            "linear_root": scores.clamp(min=0).sqrt_(),
+            "frequent": known.index_fill_(0, headings, 1),
+        }
 
 
-def _weigh(counts: sparse.csr_array, importance: np.ndarray) -> sparse.csr_array:
-    data = (1 + np.log(counts.data)) * importance[counts.indices]
-    return unit_rows(sparse.csr_array((data, counts.indices, counts.indptr), counts.shape))
-
-
-def _ridge(rows: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
+def _ridge(rows: Rows, columns: Rows, targets: torch.Tensor) -> torch.Tensor:
     """Conjugate gradients on the dual problem, for all headings at once."""
-    columns = rows.T.tocsr()
-    dual, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
-    size = (residual**2).sum(axis=0)
+    dual, residual, direction = torch.zeros_like(targets), targets.clone(), targets.clone()
+    size = residual.square().sum(dim=0)
     for _ in range(STEPS):
         image = rows @ (columns @ direction) + PENALTY * direction
-        step = size / ((direction * image).sum(axis=0) + 1e-12)
+        step = size / ((direction * image).sum(dim=0) + 1e-12)
         dual += step * direction
         residual -= step * image
-        previous, size = size, (residual**2).sum(axis=0)
+        previous, size = size, residual.square().sum(dim=0)
         direction = residual + size / (previous + 1e-12) * direction
     return columns @ dual

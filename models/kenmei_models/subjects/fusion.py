@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
+from kenmei_models.encoder.device import device, on_device
 from kenmei_models.subjects.reading import Signals
 
 HIDDEN = 24
@@ -28,7 +29,7 @@ class Fusion(torch.nn.Module):
     def __init__(self, prior: Mapping[str, float], bias: float = 0.0) -> None:
         super().__init__()
         self.names = list(prior)
-        self._prior, self._bias = torch.tensor(list(prior.values()), dtype=torch.float32), bias
+        self._prior, self._bias = on_device(list(prior.values()), np.float32), bias
         width = len(prior)
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
@@ -39,9 +40,10 @@ class Fusion(torch.nn.Module):
         self.inner_bias = torch.nn.Parameter(torch.zeros(HIDDEN))
         self.outer = torch.nn.Parameter(torch.zeros(HIDDEN))
         self.calibration = torch.nn.Parameter(torch.zeros(3))
+        self.to(device())
 
     def _stack(self, signals: Signals) -> torch.Tensor:
-        return torch.from_numpy(np.stack([signals[name] for name in self.names], axis=-1, dtype=np.float32))
+        return torch.stack([signals[name] for name in self.names], dim=-1)
 
     def _scores(self, prior: torch.Tensor, standard: torch.Tensor, *, deep: bool = True) -> torch.Tensor:
         scores = prior * self.gain.exp() + standard @ self.change + self.shift
@@ -59,15 +61,15 @@ class Fusion(torch.nn.Module):
         slope, absolute, offset = self.calibration
         return slope.exp() * odds + absolute * logsigmoid(scores) + offset
 
-    def forward(self, signals: Signals) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, signals: Signals) -> tuple[torch.Tensor, torch.Tensor]:
         """Scores and probabilities, records by candidates."""
         with torch.no_grad():
             scores = self._scores(*self._inputs(self._stack(signals)))
-            return scores.numpy(), self._odds(scores).sigmoid().numpy()
+            return scores, self._odds(scores).sigmoid()
 
     def fit(self, signals: Signals, right: np.ndarray, *, deep: bool = True) -> "Fusion":
         """`signals` must be out of fold: computed without the record that they describe."""
-        features, targets = self._stack(signals), torch.from_numpy(right.astype(np.float32))
+        features, targets = self._stack(signals), on_device(right, np.float32)
         self.centre = features.mean(dim=(0, 1))
         self.spread = features.std(dim=(0, 1), correction=0).clamp(min=0.1)
         prior, standard = self._inputs(features)
@@ -75,7 +77,7 @@ class Fusion(torch.nn.Module):
         wanted /= wanted.sum(dim=1, keepdim=True)
         deep = deep and len(features) >= MIN_RECORDS_FOR_HIDDEN
         if deep:
-            self.inner.data = 0.03 * torch.randn(self.inner.shape, generator=torch.Generator().manual_seed(0))
+            self.inner.data.copy_(0.03 * torch.randn(self.inner.shape, generator=torch.Generator().manual_seed(0)))
 
         def ranking_loss() -> torch.Tensor:
             loss = -(wanted * _log_shares(self._scores(prior, standard, deep=deep))).sum()
@@ -90,7 +92,7 @@ class Fusion(torch.nn.Module):
 
         def calibration_loss() -> torch.Tensor:
             loss = binary_cross_entropy_with_logits(self._odds(scores), targets, reduction="sum")
-            return loss + (self.calibration.square() * torch.tensor([8, 8, 2])).sum()
+            return loss + (self.calibration.square() * on_device([8, 8, 2])).sum()
 
         _minimise(calibration_loss, [self.calibration], len(features))
         return self

@@ -1,18 +1,20 @@
 """The subjects and class jobs: both lanes behind one interface."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
 
+from kenmei_models.encoder.device import fitting, on_device, on_gpu
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.training import Budget, History
-from kenmei_models.example import Evidence, Example, Suggestion, distinct
+from kenmei_models.example import Example, Suggestion, distinct
 from kenmei_models.options import Options
 from kenmei_models.processes import spread
 from kenmei_models.storage import read_json, write_json
@@ -24,22 +26,20 @@ from kenmei_models.subjects.candidates import CANDIDATES, Candidates, Index, gat
 from kenmei_models.subjects.fill_mask import FillMask
 from kenmei_models.subjects.frequent import Frequent
 from kenmei_models.subjects.fusion import Fusion
+from kenmei_models.subjects.matches import Matches
 from kenmei_models.subjects.prior import BIAS, PRIOR
-from kenmei_models.subjects.reading import Encoded, encode, title
+from kenmei_models.subjects.reading import Parsed, Reading, title
+from kenmei_models.subjects.suggesting import Ranking
 from kenmei_models.subjects.tuned import Method, estimate, fine_tune, lessons
 from kenmei_models.subjects.vocabulary import Heading, Vocabulary
-from kenmei_models.text.normalize import is_blank
 
 MIN_TO_CALIBRATE = 10
 MIN_TO_BLEND = 20
 RICH_NAMES = 5000
 GROWTH = 0.1  # the share of the examples that may change before the slower parts are refitted
-CHUNK = 2048
-EVIDENCE_LENGTH = 40
 
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= EVIDENCE_LENGTH else f"{text[: EVIDENCE_LENGTH - 1]}…"
+T = TypeVar("T")
+_Parsed = tuple[Parsed, Matches, list[list[int]]]  # the last are the slow lane's tokens
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class HeadingModel:
         sample, candidates = accepted.out_of_fold()
         labels = accepted.labels[sample]
         right = candidates.among(labels)
-        probabilities = model.fusion.fit(candidates.signals, right)(candidates.signals)[1]
+        probabilities = model.fusion.fit(candidates.signals, right)(candidates.signals)[1].cpu().numpy()
         threshold = ticking.learn_threshold(probabilities, right, labels.nnz)
         if self.kind == "subjects" and strangers.needs_guard(accepted):
             background = model._candidates(BACKGROUND, None), self.encoders.embed(BACKGROUND)
@@ -117,73 +117,58 @@ class HeadingModel:
         return list(self.stream(texts, limit, processes=0))
 
     def stream(self, texts: Iterable[str], limit: int, processes: int) -> Iterator[list[Suggestion]]:
-        """`suggest` in flat memory. For a long input, other processes rank while this one runs the networks."""
-        texts = iter(texts)
-        chunks = iter(lambda: list(islice(texts, CHUNK)), [])
-        first = next(chunks, [])
-        batches = (batch for chunk in chain([first], chunks) for batch in self._encode(chunk, self.tuned))
-        ranked = spread(lambda batch: self._rank(batch, limit), batches, processes if len(first) == CHUNK else 0)
-        return chain.from_iterable(ranked)
+        """`suggest` in flat memory. For a long input, other processes parse while this one runs the networks."""
+        for parsed in spread(partial(self._parse, self.tuned), texts, processes):
+            for ranking in self._gathered(self.tuned, parsed, max(CANDIDATES, limit), self._rank):
+                yield from ranking.suggestions(self.vocabulary, self.examples, limit, self.options.min_confidence)
 
-    def _encode(self, texts: Sequence[str], blend: Blend | None) -> Iterator[Encoded]:
-        if texts:
-            records = encode(texts, self.encoders)
-            scorer = blend.classifier.scorer(texts, self.index) if blend else lambda rows: None
-            yield from (records.take(rows, scorer(rows)) for rows in self.index.batches(len(texts)))
+    def _parse(self, blend: Blend | None, texts: Sequence[str]) -> _Parsed:
+        # A GPU computes a vector in less time than it takes to look one up.
+        records = Parsed(texts, self.encoders.embedder.tokenizer if on_gpu() else None)
+        return records, self.index.matcher.find(records.texts), blend.classifier.rows(texts) if blend else []
 
-    def _gather(self, batch: Encoded, count: int = CANDIDATES) -> Candidates:
-        return gather(self.index, self.accepted.neighbours, self.frequent, batch.read(), count=count, tuned=batch.tuned)
+    def _gathered(
+        self, blend: Blend | None, parsed: _Parsed, count: int, finish: Callable[[Reading, Matches, Candidates], T]
+    ) -> Iterator[T]:
+        """What `finish` makes of the candidates of each batch."""
+        records, matches = parsed[0].read(self.encoders), parsed[1]
+        scorer = blend.classifier.scorer(parsed[2], self.index) if blend else lambda rows: None
+        sources = self.index, self.accepted.neighbours, self.frequent
+
+        def work(rows: Sequence[int]) -> T:
+            batch = records.take(rows), matches.take(rows)
+            return finish(*batch, gather(*sources, *batch, count=count, tuned=scorer(rows)))
+
+        for rows in self.index.batches(records, len(self.examples)):
+            yield from fitting(work, rows)
 
     def _candidates(self, texts: Sequence[str], blend: Blend | None) -> Candidates:
-        return Candidates.join(list(map(self._gather, self._encode(texts, blend))))
+        chunks = spread(partial(self._parse, blend), texts, processes=0)
+        parts = (self._gathered(blend, chunk, CANDIDATES, lambda _, __, found: found) for chunk in chunks)
+        return Candidates.join(list(chain.from_iterable(parts)))
 
-    def _rank(self, batch: Encoded, limit: int) -> list[list[Suggestion]]:
-        candidates = self._gather(batch, max(CANDIDATES, limit))
-        scores, probabilities = self.fusion(candidates.signals)
-        if self.tuned and self.options.alone:
-            probabilities = np.exp(candidates.signals["tuned"])
+    def _rank(self, records: Reading, matches: Matches, candidates: Candidates) -> Ranking:
+        signals, options = candidates.signals, self.options
+        scores, probabilities = self.fusion(signals)
+        if self.tuned and options.alone:
+            probabilities = signals["tuned"].exp()
         elif self.tuned:
-            scores, probabilities = self.tuned.fusion(blend_signals(candidates.signals, scores))
+            scores, probabilities = self.tuned.fusion(blend_signals(signals, scores))
         if self.kind == "class":
             whole = probabilities.shape[1] == len(self.vocabulary)  # then one of them is right
-            probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-9 if whole else 1)
-        return [self._explain(text, candidates, row, probabilities[row], limit) for row, text in enumerate(batch.texts)]
-
-    def _explain(
-        self, text: str, candidates: Candidates, row: int, probabilities: np.ndarray, limit: int
-    ) -> list[Suggestion]:
-        order = np.argsort(-probabilities, kind="stable").tolist()
-        positions = candidates.positions[row].tolist()
-        headings = self.vocabulary.headings
-        ids = [headings[positions[column]].id for column in order]
-        scores = dict(zip(ids, probabilities[order].tolist(), strict=True))
-        if is_blank(text) or self._is_stranger(candidates, row, order[0]):
-            selected = {}
-        elif self.kind == "class":
-            choice = ticking.choose_class(scores, self.vocabulary, self.options.min_confidence)
-            selected = dict([choice] if choice else [])
-        else:
-            threshold = max(self.threshold, self.options.min_confidence)
-            selected = {heading_id: score for heading_id, score in scores.items() if score >= threshold}
-        shown = selected | {heading_id: scores[heading_id] for heading_id in ids[:limit] if heading_id not in selected}
-        columns = dict(zip(ids, order, strict=True))
-        words = self.index.wording.matched_words(text)
-        suggestions = []
-        for heading_id, score in list(shown.items())[: max(limit, len(selected))]:
-            evidence = [Evidence("words", found) for found in words.get(self.vocabulary.position[heading_id], [])[:3]]
-            if heading_id in columns and (
-                nearest := int(candidates.signals["nearest_record"][row, columns[heading_id]])
-            ):
-                evidence.append(Evidence("record", _shortened(title(self.examples[nearest - 1].text))))
-            label = self.vocabulary[heading_id].label
-            suggestions.append(Suggestion(heading_id, label, round(score, 4), heading_id in selected, tuple(evidence)))
-        return suggestions
-
-    def _is_stranger(self, candidates: Candidates, row: int, best: int) -> bool:
-        if self.least_support is None or self.options.all_related or self.options.alone:
-            return False
-        signals = {name: candidates.signals[name][row, best] for name in strangers.SUPPORT}
-        return bool(strangers.support(signals) < self.least_support)
+            probabilities /= probabilities.sum(dim=1, keepdim=True).clamp(min=1e-9 if whole else 1)
+        probabilities, order = probabilities.sort(descending=True, stable=True)
+        positions, nearest = (one.gather(1, order) for one in (candidates.positions, signals["nearest_record"]))
+        ranked = positions.cpu().numpy(), probabilities.cpu().numpy(), nearest.cpu().numpy()
+        related = np.diff(records.ngrams.indptr) > 0  # not blank
+        if self.least_support is not None and not (options.all_related or options.alone):
+            best = {name: signals[name].gather(1, order[:, :1])[:, 0] for name in strangers.SUPPORT}
+            related &= strangers.support(best) >= self.least_support
+        if self.kind == "class":
+            sure = ranked[1][:, 0] >= options.min_confidence
+            return Ranking(records.texts, matches, *ranked, ticks=(related & sure).astype(int), unsure=related & ~sure)
+        ticks = related * (ranked[1] >= max(self.threshold, options.min_confidence)).sum(axis=1)
+        return Ranking(records.texts, matches, *ranked, ticks=ticks, unsure=np.zeros_like(related))
 
     @property
     def _method(self) -> Method:
@@ -224,13 +209,13 @@ class HeadingModel:
             signals = blend_signals(candidates.signals, scores)
 
             def fitted(rows: np.ndarray) -> Fusion:
-                part = {name: values[rows] for name, values in signals.items()}
+                part = {name: values[on_device(rows)] for name, values in signals.items()}
                 return new_fusion().fit(part, right[rows], deep=False) if rows.sum() >= MIN_TO_BLEND else new_fusion()
 
             odd = np.arange(len(reserve)) % 2 == 1
-            scores = np.where(odd[:, None], fitted(~odd)(signals)[0], fitted(odd)(signals)[0])
+            scores = fitted(~odd)(signals)[0].where(on_device(odd[:, None]), fitted(odd)(signals)[0])
             blend = Blend(blend.classifier, fitted(odd | ~odd))
-        hits = np.take_along_axis(right, np.argsort(-scores, axis=1)[:, :5], axis=1)
+        hits = np.take_along_axis(right, np.argsort(-scores.cpu().numpy(), axis=1)[:, :5], axis=1)
         discounts = 1 / np.log2(np.arange(2, 7))
         wanted = np.diff(labels.indptr).clip(max=5)
         gains = hits @ discounts[: hits.shape[1]] / np.cumsum(discounts)[wanted - 1]

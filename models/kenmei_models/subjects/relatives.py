@@ -1,9 +1,11 @@
 """Signals that share evidence between related headings."""
 
 import numpy as np
-from scipy import sparse
+import torch
+from torch.nn.functional import normalize, threshold
 
-from kenmei_models.encoder.frozen import unit
+from kenmei_models.encoder.device import on_device
+from kenmei_models.sparse import grouped
 from kenmei_models.subjects.reading import Signals
 from kenmei_models.subjects.vocabulary import Vocabulary
 
@@ -11,32 +13,28 @@ NEGLIGIBLE = 1e-15  # products of smaller numbers are denormal, which a CPU comp
 
 
 class Relatives:
-    def __init__(self, vocabulary: Vocabulary, centroids: np.ndarray) -> None:
+    def __init__(self, vocabulary: Vocabulary, centroids: torch.Tensor) -> None:
         self._centroids = centroids
-        self._parents = _one_hot(vocabulary.parents, len(vocabulary))
+        parents = on_device(vocabulary.parents)
+        self._parents, self._has_broader = parents.clamp(min=0), (parents >= 0).float()[:, None]
+        self._has_narrower = grouped(self._has_broader, self._parents, len(parents), "amax")
         # Siblings share a broader term even if the vocabulary does not list it.
-        families: dict[str, int] = {}
-        members = [families.setdefault(h.broader, len(families)) if h.broader else -1 for h in vocabulary]
-        self._families = _one_hot(members, len(families))
-        self._has_narrower = np.minimum(self._parents.sum(axis=0), 1)
+        first: dict[str, int] = {}
+        families = [first.setdefault(h.broader, place) if h.broader else place for place, h in enumerate(vocabulary)]
+        self._families = on_device(families, np.int64)
 
-    def _siblings(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum((self._families @ (values @ self._families).T).T - values, 0)
+    def _siblings(self, values: torch.Tensor) -> torch.Tensor:
+        totals = grouped(values, self._families, len(values), "sum")
+        return totals.index_select(0, self._families).sub_(values).clamp_(min=0)
 
-    def signals(self, belief: np.ndarray, frequency: np.ndarray) -> Signals:
+    def signals(self, belief: torch.Tensor, frequency: torch.Tensor) -> Signals:
         """From a first estimate of each heading's probability, and how often each was accepted."""
-        belief = np.where(belief > NEGLIGIBLE, belief, 0)
-        topic = unit(belief @ self._centroids) @ self._centroids.T
+        belief = threshold(belief, NEGLIGIBLE, 0)
         return {
-            "broader": np.sqrt((self._parents @ belief.T).T),
-            "narrower": np.sqrt(belief @ self._parents),
-            "siblings": np.sqrt(self._siblings(belief)),
-            "topic": topic,
-            "sibling_frequency": np.log1p(self._siblings(frequency)),
-            "has_narrower": np.broadcast_to(self._has_narrower, belief.shape),
+            "broader": belief.index_select(0, self._parents).mul_(self._has_broader).sqrt_(),
+            "narrower": grouped(belief * self._has_broader, self._parents, len(belief), "sum").sqrt_(),
+            "siblings": self._siblings(belief).sqrt_(),
+            "topic": self._centroids @ normalize(belief.T @ self._centroids, eps=1e-6).T,
+            "sibling_frequency": self._siblings(frequency).log1p_(),
+            "has_narrower": self._has_narrower,
         }
-
-
-def _one_hot(columns: list[int], width: int) -> sparse.csr_array:
-    rows = np.flatnonzero(np.array(columns) >= 0)
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, np.array(columns)[rows])), (len(columns), width))

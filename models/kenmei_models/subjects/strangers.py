@@ -5,6 +5,7 @@ if its support, which does not depend on the other headings, is more than unrela
 """
 
 import numpy as np
+import torch
 
 from kenmei_models.subjects.accepted import Accepted
 from kenmei_models.subjects.candidates import Candidates
@@ -27,7 +28,7 @@ SUPPORT = {
 
 
 def support(signals: Signals) -> np.ndarray:
-    return np.sum([weight * signals[name] for name, weight in SUPPORT.items()], axis=0)
+    return torch.stack([weight * signals[name] for name, weight in SUPPORT.items()]).sum(dim=0).cpu().numpy()
 
 
 def needs_guard(accepted: Accepted) -> bool:

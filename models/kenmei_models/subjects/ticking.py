@@ -25,13 +25,10 @@ def learn_threshold(probabilities: np.ndarray, right: np.ndarray, labels: int) -
     return float(np.clip(max(map(f_measure, np.arange(0.1, 0.9, 0.05))) / (1 + BETA**2), 0.25, 0.5))
 
 
-def choose_class(
+def broader_class(
     probabilities: Mapping[str, float], vocabulary: Vocabulary, min_confidence: float
 ) -> tuple[str, float] | None:
-    """The likeliest class if it is sure enough, or else the narrowest broader class that is."""
-    best = max(probabilities, key=probabilities.__getitem__)
-    if probabilities[best] >= min_confidence:
-        return best, probabilities[best]
+    """Where no class is sure enough, the narrowest broader class that is."""
     paths = {heading_id: vocabulary.path(heading_id) for heading_id in probabilities}
     totals: Counter[tuple[int, str]] = Counter()
     for heading_id, path in paths.items():

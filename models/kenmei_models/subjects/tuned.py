@@ -4,13 +4,14 @@ import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid, normalize
 
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import device, on_device
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.network import Ids, Network
 from kenmei_models.encoder.presets import Pretrained
@@ -43,6 +44,7 @@ class Classifier(torch.nn.Module):
     def __init__(self, network: Network, method: Method, ids: Sequence[str]) -> None:
         super().__init__()
         self.network, self.method, self.ids = network, method, list(ids)
+        self._places: WeakKeyDictionary[Index, torch.Tensor] = WeakKeyDictionary()
         self.weights = torch.nn.Parameter(torch.zeros(len(ids), network.width, device=device()))
         self.bias = torch.nn.Parameter(torch.zeros(len(ids), device=device()))
         self.origin = torch.nn.Parameter(torch.zeros(network.width, device=device()))
@@ -63,22 +65,19 @@ class Classifier(torch.nn.Module):
 
     def places(self, index: Index) -> torch.Tensor:
         """Each heading's place in `ids`, or -1. They are keyed by id, so a vocabulary may change."""
-        places = np.full(len(index.vocabulary), -1)
-        position = index.vocabulary.position
-        for place, heading_id in enumerate(self.ids):
-            if heading_id in position:
-                places[position[heading_id]] = place
-        return torch.from_numpy(places).to(device())
+        if index not in self._places:
+            own = {heading_id: place for place, heading_id in enumerate(self.ids)}
+            self._places[index] = on_device([own.get(heading.id, -1) for heading in index.vocabulary])
+        return self._places[index]
 
-    def scorer(self, texts: Sequence[str], index: Index) -> Callable[[np.ndarray], np.ndarray]:
-        """Reads all texts, and then gives the log probabilities of a few at a time: a vocabulary may be large."""
-        pooled = torch.from_numpy(np.array(self.network.read(self.rows(texts), pooled=True))).to(device())
-        centroids, places = torch.from_numpy(index.meaning.centroids).to(device()), self.places(index)
+    def scorer(self, texts: Sequence[Ids], index: Index) -> Callable[[Sequence[int]], torch.Tensor]:
+        """Reads all `rows`, and then gives the log probabilities of a few at a time: a vocabulary may be large."""
+        pooled = self.network.pool(texts)
 
         @torch.no_grad()
-        def scores(rows: np.ndarray) -> np.ndarray:
-            logits = self.logits(pooled[rows], centroids, places)
-            return (logsigmoid(logits) if self.method == "sigmoid" else logits.log_softmax(dim=1)).cpu().numpy()
+        def scores(rows: Sequence[int]) -> torch.Tensor:
+            logits = self.logits(pooled[on_device(rows)], index.meaning.centroids, self.places(index))
+            return logsigmoid(logits) if self.method == "sigmoid" else logits.log_softmax(dim=1)
 
         return scores
 
@@ -130,7 +129,7 @@ def fine_tune(
     classifier = Classifier(network, method, sorted({label for lesson in taught for label in lesson.labels}))
     position = index.vocabulary.position
     places = classifier.places(index)
-    centroids = torch.from_numpy(index.meaning.centroids).to(device())
+    centroids = index.meaning.centroids
     if method == "anchored":
         classifier.origin.data = torch.tensor(index.meaning.origin, device=device())
     if method == "sigmoid":
@@ -155,7 +154,8 @@ def fine_tune(
     def score() -> float:
         if not held_out:
             return 0.0
-        ranked = np.argsort(-classifier.scorer([e.text for e in held_out], index)(np.arange(len(held_out))))[:, :5]
+        scores = classifier.scorer(classifier.rows([e.text for e in held_out]), index)(range(len(held_out)))
+        ranked = scores.topk(min(5, scores.shape[1])).indices
         golds = [{position.get(label) for label in example.labels} for example in held_out]
         return float(np.mean(list(map(ndcg, ranked.tolist(), golds))))
 

@@ -1,4 +1,4 @@
-"""Hashed character n-grams, weighted by TF-IDF."""
+"""Hashed character n-grams."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ from scipy import sparse
 
 from kenmei_models.text.normalize import fold
 
-BITS = 21
+_BITS = 21
+BUCKETS = 2**_BITS
 _CJK_START = 0x2E80
 _CHUNK = 2000
 
@@ -15,7 +16,9 @@ _CHUNK = 2000
 def count_ngrams(texts: Sequence[str]) -> sparse.csr_array:
     """One row a text: 1- to 3-grams of kana and kanji, 3- to 5-grams of alphabets."""
     chunks = [_count(texts[start : start + _CHUNK]) for start in range(0, len(texts), _CHUNK)]
-    return sparse.vstack(chunks, format="csr") if chunks else sparse.csr_array((0, 2**BITS), dtype=np.float32)
+    if len(chunks) == 1:
+        return chunks[0]
+    return sparse.vstack(chunks, format="csr") if chunks else sparse.csr_array((0, BUCKETS), dtype=np.float32)
 
 
 def _count(texts: Sequence[str]) -> sparse.csr_array:
@@ -33,31 +36,6 @@ def _count(texts: Sequence[str]) -> sparse.csr_array:
         has_cjk = has_cjk[:count] | (last >= _CJK_START)
         keep = np.where(has_cjk, size <= 3, size >= 3) & (owners[:count] == owners[size - 1 :])
         rows.append(owners[:count][keep])
-        columns.append((hashes[keep] >> np.uint64(64 - BITS)).astype(np.int32))
+        columns.append((hashes[keep] >> np.uint64(64 - _BITS)).astype(np.int32))
     row = np.concatenate(rows)
-    return sparse.csr_array((np.ones(len(row), np.float32), (row, np.concatenate(columns))), (len(texts), 2**BITS))
-
-
-class NgramIndex:
-    """Texts to compare others with, by the cosine of their TF-IDF vectors."""
-
-    def __init__(self, counts: sparse.csr_array) -> None:
-        frequency = np.bincount(counts.indices, minlength=2**BITS).astype(np.float32)
-        self._idf = 1 + np.log(np.float32(1 + counts.shape[0]) / (1 + frequency))
-        self.rows = self.weigh(counts)
-        self.postings = self.rows.T.tocsr()
-
-    def weigh(self, counts: sparse.csr_array) -> sparse.csr_array:
-        weights = counts.copy()
-        weights.data = (1 + np.log(weights.data)) * self._idf[weights.indices]
-        return unit_rows(weights)
-
-    def similarities(self, counts: sparse.csr_array) -> np.ndarray:
-        """Given texts by indexed texts."""
-        return (self.weigh(counts) @ self.postings).toarray()
-
-
-def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Scale each row to length one, in place."""
-    matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(matrix.indptr))
-    return matrix
+    return sparse.csr_array((np.ones(len(row), np.float32), (row, np.concatenate(columns))), (len(texts), BUCKETS))

@@ -3,7 +3,7 @@
 import shlex
 import sys
 import threading
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from cachetools import LRUCache, cached
 from kenmei_models.text.normalize import align, fold
 
 MAX_WORDS = 12
+BEGINNING = 4  # characters, by which most runs of words are ruled out
 WORDS_REMEMBERED = 600_000
 _INSIDE_LATIN_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{2}|\d\d")
 _tagging = threading.Lock()
@@ -60,11 +61,21 @@ def words(text: str) -> list[Word]:
     return [word for word in found if word.key]
 
 
-def find_phrases(text_words: list[Word], keys: Container[str]) -> Iterator[tuple[int, int, str]]:
-    """The start, end and key of every run of words whose key is among `keys`."""
-    for first, word in enumerate(text_words):
-        key = ""
-        for last in text_words[first : first + MAX_WORDS]:
-            key += last.key
-            if key in keys:
-                yield word.start, last.end, key
+class Phrases:
+    """Phrases to look for, by their keys."""
+
+    def __init__(self, keys: Collection[str]) -> None:
+        self._keys = keys
+        self._beginnings = {key[:size] for key in keys for size in range(1, BEGINNING + 1)}
+
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The start, end and key of every run of words that is one of them, in the order of starts and ends."""
+        found = words(text)
+        for first, word in enumerate(found):
+            key = ""
+            for last in found[first : first + MAX_WORDS]:
+                key += last.key
+                if key[:BEGINNING] not in self._beginnings:
+                    break
+                if key in self._keys:
+                    yield word.start, last.end, key

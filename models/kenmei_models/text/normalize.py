@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import accumulate
 
 import regex
@@ -11,8 +12,12 @@ import regex
 # NUL ends MeCab's input, a lone surrogate cannot be encoded, and normalising a pile of marks takes quadratic time.
 _UNREADABLE = regex.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]|[\p{M}ﾞﾟ]{30,}")
 _CHARACTER = regex.compile(r"\X")
+_JOINS = regex.compile(r"[^\p{GCB=Other}\n]")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _VARIANTS = str.maketrans("﨑髙𠮷〜‐−", "崎高吉~--")
+
+
+_normal_character = lru_cache(2**14)(partial(unicodedata.normalize, "NFKC"))
 
 
 def _clean(text: str) -> str:
@@ -52,8 +57,9 @@ class Aligned:
 
 def align(text: str) -> Aligned:
     """Normalise each character together with its marks, so that ｶﾞ and ㈱ map back whole."""
-    characters = _CHARACTER.findall(_clean(text))
-    pieces = [unicodedata.normalize("NFKC", character) for character in characters]
+    clean = _clean(text)
+    characters = _CHARACTER.findall(clean) if _JOINS.search(clean) else clean
+    pieces = list(map(_normal_character, characters))
     normal = "".join(pieces)
     if len(normal) == len(characters) == len(text):  # as in most texts, nothing has moved
         return Aligned(normal, range(len(text)), range(1, len(text) + 1))

@@ -3,7 +3,7 @@
 import shlex
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from kenmei_models.text.normalize import align, fold
 MAX_WORDS = 12
 BEGINNING = 4  # characters, by which most runs of words are ruled out
 WORDS_REMEMBERED = 600_000
-_INSIDE_LATIN_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{2}|\d\d")
+_ALPHABETIC = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{2,}|\d{2,}")
 _tagging = threading.Lock()
 
 
@@ -27,7 +27,6 @@ class Word(NamedTuple):
 
     start: int
     end: int
-    key: str
     part_of_speech: str
 
 
@@ -35,7 +34,7 @@ class Word(NamedTuple):
 def _tagger() -> fugashi.GenericTagger:
     """One for all threads, which take turns: a tagger never gives back its mapping of the dictionary."""
     dictionary = Path(unidic_lite.DICDIR)
-    return fugashi.GenericTagger(shlex.join(["-d", str(dictionary), "-r", str(dictionary / "mecabrc")]))
+    return fugashi.GenericTagger(shlex.join(["-Owakati", "-d", str(dictionary), "-r", str(dictionary / "mecabrc")]))
 
 
 @lru_cache(maxsize=2**16)
@@ -44,21 +43,30 @@ def phrase_key(phrase: str) -> str:
     return fold(phrase).replace(" ", "")
 
 
+def _cut(text: str, surfaces: Iterable[str]) -> list[tuple[int, int, str, int]]:
+    """The start, end, key and last morpheme of each word. MeCab may cut a word of an alphabet, or a number."""
+    inside = {place for run in _ALPHABETIC.finditer(text) for place in range(run.start() + 1, run.end())}
+    found: list[tuple[int, int, str, int]] = []
+    end = 0
+    for morpheme, surface in enumerate(surfaces):
+        start = text.index(surface, end)
+        end = start + len(surface)
+        if start in inside and found:
+            start = found.pop()[0]
+        if key := phrase_key(text[start:end]):
+            found.append((start, end, key, morpheme))
+    return found
+
+
 @cached(LRUCache(WORDS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
 def words(text: str) -> list[Word]:
     aligned = align(text)
     with _tagging:
         nodes = [(node.surface, node.feature_raw) for node in _tagger()(aligned.text)]
-    bounds: list[tuple[int, int, str]] = []
-    end = 0
-    for surface, feature in nodes:
-        start = aligned.text.index(surface, end)
-        end = start + len(surface)
-        if bounds and _INSIDE_LATIN_WORD.match(aligned.text, start - 1):
-            start = bounds.pop()[0]
-        bounds.append((start, end, sys.intern(",".join(feature.split(",", 4)[:4]))))
-    found = (Word(*aligned.source(start, end), phrase_key(aligned.text[start:end]), tag) for start, end, tag in bounds)
-    return [word for word in found if word.key]
+    return [
+        Word(*aligned.source(start, end), sys.intern(",".join(nodes[morpheme][1].split(",", 4)[:4])))
+        for start, end, _, morpheme in _cut(aligned.text, (surface for surface, _ in nodes))
+    ]
 
 
 class Phrases:
@@ -70,12 +78,15 @@ class Phrases:
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start, end and key of every run of words that is one of them, in the order of starts and ends."""
-        found = words(text)
-        for first, word in enumerate(found):
+        aligned = align(text)
+        with _tagging:
+            surfaces = _tagger().parse(aligned.text).split(" ")
+        found = _cut(aligned.text, surfaces)
+        for first in [place for place, word in enumerate(found) if word[2][:BEGINNING] in self._beginnings]:
             key = ""
-            for last in found[first : first + MAX_WORDS]:
-                key += last.key
+            for _, end, more, _ in found[first : first + MAX_WORDS]:
+                key += more
                 if key[:BEGINNING] not in self._beginnings:
                     break
                 if key in self._keys:
-                    yield word.start, last.end, key
+                    yield *aligned.source(found[first][0], end), key

@@ -21,7 +21,21 @@ runtime.prepare()
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SECTIONS, CLASSES = "ndc9-vocabulary/sections.tsv", "ndc9-vocabulary/vocabulary.tsv"
+KENMEI = sys.executable, "-m", "kenmei"
 GND, BUILDINGS = "tib-core-gnd/vocabulary.tsv", "bunkazai-buildings"
+
+
+def seconds(work, *arguments) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def settle(server: subprocess.Popen) -> None:
+    """Waits until a server has finished its background work."""
+    family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+    while sum(process.cpu_percent(0.5) for process in family) > 25:
+        pass
 
 
 def records(folder: str, split: str) -> list[dict]:

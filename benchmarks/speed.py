@@ -19,13 +19,16 @@ from common import (
     BUILDINGS,
     CLASSES,
     DATA,
+    KENMEI,
     SECTIONS,
     gigabytes,
     listening,
     new_home,
     print_row,
     records,
+    seconds,
     serving,
+    settle,
     spliced,
 )
 
@@ -42,12 +45,6 @@ from kenmei_models.encoder.training import Budget
 ALTERNATIVES = Path(__file__).with_name("alternatives.py")
 CATALOGUERS = 16
 GPU = device().type == "cuda"
-
-
-def seconds(work, *arguments) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
 
 
 def distinct(folder: str, field: str, *splits: str) -> list[str]:
@@ -103,7 +100,9 @@ def http() -> None:
             body = {"project": "1", "label_config": config, "tasks": [{"id": 1, "data": {"text": text}}]}
             assert client.post("/predict", json=body).json()["results"][0]
 
-        ask("準備")
+        for text in texts[-count // 10 :]:
+            ask(text)
+        settle(server)
         times = [seconds(ask, text) for text in texts[:count]]
         with ThreadPoolExecutor(CATALOGUERS) as pool:
             together = seconds(lambda: list(pool.map(ask, texts[count : 3 * count]))) if count > CATALOGUERS else None
@@ -129,7 +128,7 @@ def http() -> None:
             setup = {"project": "1", "schema": config, "extra_params": '{"vocabulary": "ndc"}'}
             client.post("/setup", json=setup).raise_for_status()
             measure("kenmei", client, server, 100)
-    helps = [seconds(subprocess.check_output, [sys.executable, "-m", "kenmei", "--help"]) for _ in range(5)]
+    helps = [seconds(subprocess.check_output, [*KENMEI, "--help"]) for _ in range(5)]
     print(f"\n/health answers {launch:.1f} s after launch, and --help takes {np.median(helps):.2f} s.")
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from kenmei_models.encoder.cache import VectorCache
 from kenmei_models.encoder.frozen import Encoders
@@ -19,6 +20,8 @@ from kenmei_models.subjects.vocabulary import Vocabulary
 Model = HeadingModel | SpanModel
 TUNED = "tuned"
 
+_indexes: WeakValueDictionary[object, Index] = WeakValueDictionary()  # projects share that of a vocabulary
+
 
 def new_model(
     kind: Kind, vocabulary: Vocabulary, encoders: Encoders, options: Options, *, draft: bool = False
@@ -28,7 +31,9 @@ def new_model(
         return SpanModel(encoders, options)
     if not len(vocabulary):
         raise KenmeiError("There are no headings to suggest. Give a vocabulary, or records that have labels.")
-    return HeadingModel.new(kind, Index(vocabulary, encoders, draft=draft), encoders, options)
+    key = vocabulary.headings, encoders, draft
+    index = _indexes[key] = _indexes.get(key) or Index(vocabulary, encoders, draft=draft)
+    return HeadingModel.new(kind, index, encoders, options)
 
 
 def save_model(model: Model, folder: Path, notes: dict[str, Any]) -> None:

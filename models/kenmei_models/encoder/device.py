@@ -14,8 +14,11 @@ Done = TypeVar("Done")
 
 @cache
 def device() -> torch.device:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, and few batches share one
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.linalg.cholesky_ex(torch.ones(1, 1, device="cuda"))  # its library fails if two threads load it at once
+    return torch.device("cuda")
 
 
 def on_gpu() -> bool:

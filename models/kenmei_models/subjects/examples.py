@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch.linalg import cholesky_ex, solve_triangular
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding, normalize, pad
 
 from kenmei_models.encoder.device import cells, on_device
 from kenmei_models.sparse import Rows
@@ -15,6 +15,8 @@ NEIGHBOURS = 96, 48, 8  # by wording, by meaning and by title
 LIKE_TITLE = 0.2  # less is chance
 TIE_BREAK = 1e-4  # of records that are equally alike in wording, meaning picks
 PENALTIES = 0.5, 0.7  # by wording and by meaning
+SUMMED = "ridge_ngram", "ridge_meaning", "votes", "echo"
+BEST = "nearest_ngram", "nearest_meaning", "like_title"
 
 
 class Neighbours:
@@ -35,6 +37,10 @@ class Neighbours:
     def signals(self, batch: Batch, own_rows: torch.Tensor | None = None) -> Signals:
         """`own_rows` says which accepted record each query is, so that it is left out."""
         frequency = self._frequency
+        if not len(self._labels):  # then all are zero
+            return dict.fromkeys((*SUMMED, *BEST, "frequency", "seen"), frequency) | {
+                "nearest_record": frequency.long()
+            }
         if own_rows is not None:
             owners, entries = self._labels.entries(own_rows)
             frequency = frequency.repeat(1, batch.size)
@@ -46,7 +52,7 @@ class Neighbours:
 
         # Each neighbour hands its values on to its headings.
         owners, entries = self._labels.entries(near.flatten())
-        targets = self._labels.columns[entries].long() * batch.size + owners // max(near.shape[1], 1)
+        targets = self._labels.columns[entries].long() * batch.size + owners // near.shape[1]
 
         def handed_on(how: str, *values: torch.Tensor) -> torch.Tensor:
             totals = wording.new_zeros(len(values), len(frequency) * batch.size)
@@ -58,17 +64,14 @@ class Neighbours:
         is_closest = closeness.flatten()[owners] == best[3].flatten()[targets]
         numbers = ((near + 1) * real.long()).flatten()[owners] * is_closest
         nearest = numbers.new_zeros(best[3].numel()).scatter_reduce_(0, targets, numbers, "amax")
-        all_copies, best_copy = copies.sum(dim=1), torch.nn.functional.pad(copies, (0, 1)).amax(dim=1)
+        all_copies, best_copy = copies.sum(dim=1), copies.amax(dim=1)
+        sums[2].mul_(10).log1p_()
+        sums[3].mul_(2).sub_(all_copies).mul_((1 + best_copy**4) / all_copies.clamp(min=1))
         return {
-            "ridge_ngram": sums[0],
-            "ridge_meaning": sums[1],
-            "votes": sums[2].mul_(10).log1p_(),
-            "nearest_ngram": best[0],
-            "nearest_meaning": best[1],
+            **dict(zip(SUMMED, sums, strict=True)),
+            **dict(zip(BEST, best[:3], strict=True)),
             "frequency": frequency.log1p(),
             "seen": frequency.clamp(max=1),
-            "like_title": best[2],
-            "echo": sums[3].mul_(2).sub_(all_copies).mul_((1 + best_copy**4) / all_copies.clamp(min=1)),
             "nearest_record": nearest.view(-1, batch.size),  # counted from one, for evidence
         }
 
@@ -83,10 +86,10 @@ class Neighbours:
             top = _top(torch.add(titles, cosines, alpha=TIE_BREAK), NEIGHBOURS[2])
             tops.append(top.where(titles.gather(1, top) > 0, tops[0][:, :1]))
         near = torch.cat(tops, dim=1).sort().values
-        real = near != torch.nn.functional.pad(near, (1, 0), value=-1)[:, :-1]
+        real = near != pad(near, (1, 0), value=-1)[:, :-1]
         if own_rows is not None:
             real &= near != own_rows[:, None]
-        order = real.argsort(descending=True, stable=True)[:, : int(real.sum(dim=1).max())]
+        order = real.byte().argsort(descending=True, stable=True)[:, : int(real.sum(dim=1).max())]
         near, real = near.gather(1, order), real.gather(1, order).float()
         similarities = wordings.gather(1, near), _kernel(cosines.gather(1, near)), titles.gather(1, near)
         return near, real, *(values * real for values in similarities)
@@ -96,9 +99,9 @@ class Neighbours:
         width = max(batch.ngrams.longest, self._index.mean_length, self._vectors.shape[1])
         step = max(cells() // (4 * sum(NEIGHBOURS) * width), 1)
         weights = torch.empty_like(alike)
-        for first in range(0, batch.size if near.numel() else 0, step):
+        for first in range(0, batch.size, step):
             part = slice(first, first + step)
-            vectors = torch.nn.functional.embedding(near[part], self._vectors)
+            vectors = embedding(near[part], self._vectors)
             grams = torch.stack([self._index.overlaps(batch.ngrams, first, near[part]), _kernel(vectors @ vectors.mT)])
             grams *= real[part, :, None] * real[part, None, :]
             grams.diagonal(dim1=2, dim2=3)[:] = 1 + self._penalties  # n-grams outside the query count as a record's own

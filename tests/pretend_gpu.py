@@ -29,7 +29,7 @@ class PretendGpu(TorchFunctionMode):
         name, given = function.__name__, tree_leaves((args, kwargs))
         tensors = [one for one in given if isinstance(one, torch.Tensor)]
         there, asked = any(map(is_there, tensors)), any(map(is_cuda, given))
-        if name == "_parse_to":
+        if name in ("device", "_parse_to"):
             return function(*args, **kwargs or {})
         if there and function == torch.Tensor.device.__get__:
             return CUDA
@@ -67,4 +67,5 @@ def pretend_gpu():
         card = SimpleNamespace(total_memory=2**33)
         with patch.multiple(torch.cuda, is_available=lambda: True, get_device_properties=lambda _: card):
             device.cells()
+        assert device.on_gpu()
         yield

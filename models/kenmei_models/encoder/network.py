@@ -177,7 +177,10 @@ def load_pretrained(name: str, dtype: torch.dtype, auto_class: Any) -> tuple[Any
     """A model that is on this machine is used as it is, so it never changes by itself and needs no network."""
     loaders: list[Callable[..., Any]] = [
         lambda **where: AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where),
-        lambda **where: auto_class.from_pretrained(name, dtype=dtype, trust_remote_code=False, **where),
+        # On a GPU, transformers would fetch kernels from the hub and run them.
+        lambda **where: auto_class.from_pretrained(
+            name, dtype=dtype, trust_remote_code=False, use_kernels=False, **where
+        ),
     ]
     try:
         try:

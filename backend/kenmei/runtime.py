@@ -1,5 +1,7 @@
 """How kenmei's processes log, and share the processor."""
 
+import atexit
+import gc
 import logging
 import os
 
@@ -11,6 +13,9 @@ def prepare() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for garbage among torch's and transformers' objects would be a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for name in ("kenmei", "kenmei_models"):
         logger = logging.getLogger(name)
         logger.setLevel(logging.INFO)

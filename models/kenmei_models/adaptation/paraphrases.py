@@ -9,7 +9,7 @@ import regex
 
 from kenmei_models.adaptation.faults import drifted, letters, wording_fault
 from kenmei_models.adaptation.translator import Translator
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import on_gpu
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.errors import KenmeiError
 from kenmei_models.example import Example, distinct
@@ -63,7 +63,7 @@ class BackTranslation:
         except KenmeiError as error:
             raise KenmeiError(f"{error} --translator or KENMEI_TRANSLATOR names the translation model.") from error
         known = {letters(example.text) for example in (*examples, *others)}
-        size, deadline = 256 if device().type == "cuda" else 16, time.monotonic() + 60 * self.minutes
+        size, deadline = 256 if on_gpu() else 64, time.monotonic() + 60 * self.minutes
         for start in range(0, len(chosen), size):
             if start and time.monotonic() > deadline:
                 result.dropped["for lack of time"] = (len(chosen) - start) * len(self.pivots)

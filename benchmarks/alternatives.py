@@ -3,6 +3,7 @@
 python benchmarks/alternatives.py shipped|tuned NAMES.pt PORT    serves one of them
 """
 
+import logging
 import sys
 import time
 
@@ -71,6 +72,7 @@ def serve(style: str, file: str, port: str) -> None:
         texts = [task["data"]["text"] for task in request.json["tasks"]]
         return {"results": rank(loaded, names, texts, 32) if loaded else rank(load(half=False), names, texts, 1)}
 
+    logging.disable(logging.WARNING)
     app.add_url_rule("/health", "health", lambda: {})
     app.run(port=int(port))
 

@@ -29,6 +29,9 @@ class GivenVectors(Encoders):
         hashes = np.array([zlib.crc32(text.encode()) for text in texts], int)
         return unit(self.table[0, hashes % 4096] + self.table[1, hashes // 4096 % 4096])
 
+    def embed_ids(self, texts):
+        return self.embed([str(ids) for ids in texts])
+
 
 def report(count: str, step: str, start: float) -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -32,7 +32,7 @@ def new_model(
     if not len(vocabulary):
         raise KenmeiError("There are no headings to suggest. Give a vocabulary, or records that have labels.")
     key = vocabulary.headings, encoders, draft
-    index = _indexes[key] = _indexes.get(key) or Index(vocabulary, encoders, draft=draft)
+    index = _indexes.get(key) or _indexes.setdefault(key, Index(vocabulary, encoders, draft=draft))
     return HeadingModel.new(kind, index, encoders, options)
 
 

@@ -58,6 +58,7 @@ def _begin(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     gc.freeze()  # collecting would copy the shared pages
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"  # its threads were not forked
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

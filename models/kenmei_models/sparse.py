@@ -21,7 +21,8 @@ class Rows:
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Rows":
-        return cls(on_device(matrix.indptr, np.int32), on_device(matrix.indices, np.int32), on_device(matrix.data))
+        bounds = on_device(matrix.indptr, np.int32 if matrix.nnz < 2**31 else np.int64)
+        return cls(bounds, on_device(matrix.indices, np.int32), on_device(matrix.data))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -51,9 +51,7 @@ def train(file: Path | None, folder: Path, **given: Any) -> None:
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, help="Suggestions a record.")
 @min_confidence
 @options.output
-@click.option(
-    "--processes", type=click.IntRange(0), help="That rank headings beside the networks. [default: by the cores]"
-)
+@click.option("--processes", type=click.IntRange(0), help="That parse texts beside a GPU. [default: by the cores]")
 @options.encoding
 @click.option("--preset", hidden=True)
 def predict(

@@ -1,5 +1,6 @@
 """Where the networks and the ranking run, and in which precision."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -11,13 +12,16 @@ import torch
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 
+_starting = threading.Lock()
+
 
 @cache
 def device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, and few batches share one
-    torch.linalg.cholesky_ex(torch.ones(1, 1, device="cuda"))  # its library fails if two threads load it at once
+    with _starting:  # the library for linear algebra fails if two threads load it at once
+        torch.linalg.cholesky_ex(torch.ones(1, 1, device="cuda"))
     return torch.device("cuda")
 
 
@@ -40,7 +44,7 @@ def compute_dtype() -> torch.dtype:
 
 @cache
 def cells() -> int:
-    """How many numbers to put in one intermediate matrix: a hundredth of a GPU, or what suits a CPU's caches."""
+    """The floats in one intermediate matrix: a hundredth of a GPU's memory, or what suits a CPU's caches."""
     return torch.cuda.get_device_properties(device()).total_memory // 400 if on_gpu() else 4_000_000
 
 

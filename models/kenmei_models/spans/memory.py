@@ -56,9 +56,10 @@ class Memory:
 def other_occurrences(text: str, spans: Sequence[Span]) -> list[Span]:
     """Where else the values stand as whole words. A value that was marked within a word counts anywhere."""
     found = set()
+    standing = list(Phrases({phrase_key(text[span.start : span.end]) for span in spans}).find(text))
     for span in spans:
-        value = text[span.start : span.end]
-        places = [(start, end) for start, end, _ in Phrases({phrase_key(value)}).find(text)]
+        wanted = phrase_key(value := text[span.start : span.end])
+        places = [(start, end) for start, end, key in standing if key == wanted]
         if (span.start, span.end) not in places and value.strip():
             places = [match.span() for match in re.finditer(re.escape(value), text)]
         found |= {Span(start, end, span.label) for start, end in places}

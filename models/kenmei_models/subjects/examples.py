@@ -96,7 +96,7 @@ class Neighbours:
 
     def _weights(self, batch: Batch, near: torch.Tensor, real: torch.Tensor, alike: torch.Tensor) -> torch.Tensor:
         """Each neighbour's weight in the two regressions."""
-        width = max(batch.ngrams.longest, self._index.mean_length, self._vectors.shape[1])
+        width = max(int(batch.ngrams.lengths.max()), self._index.mean_length, self._vectors.shape[1])
         step = max(cells() // (4 * sum(NEIGHBOURS) * width), 1)
         weights = torch.empty_like(alike)
         for first in range(0, batch.size, step):

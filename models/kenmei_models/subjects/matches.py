@@ -38,7 +38,7 @@ class Matches:
 
     def words(self, texts: Sequence[str], shown: np.ndarray) -> dict[tuple[int, int], dict[str, None]]:
         """By record and heading, the names as they stand in the text. `shown` has each record's headings."""
-        lines = (shown[self.rows] == self.headings[:, None]).any(axis=1)
+        lines = np.isin(self.headings * len(shown) + self.rows, shown * len(shown) + np.arange(len(shown))[:, None])
         columns = self.rows[lines], self.headings[lines], *self.places[lines].T
         found: dict[tuple[int, int], dict[str, None]] = {}
         for row, heading, start, end in zip(*(column.tolist() for column in columns), strict=True):

@@ -16,7 +16,8 @@ class Relatives:
     def __init__(self, vocabulary: Vocabulary, centroids: torch.Tensor) -> None:
         self._centroids = centroids
         parents = on_device(vocabulary.parents)
-        self._parents, self._has_broader = parents.clamp(min=0), (parents >= 0).float()[:, None]
+        self._parents = parents.where(parents >= 0, on_device(range(len(parents))))
+        self._has_broader = (parents >= 0).float()[:, None]
         self._has_narrower = grouped(self._has_broader, self._parents, len(parents), "amax")
         # Siblings share a broader term even if the vocabulary does not list it.
         first: dict[str, int] = {}

@@ -20,7 +20,7 @@ class Queries:
 
     def __init__(self, counts: sparse.csr_array) -> None:
         self.counts = Rows.of(counts)
-        self.longest = int(np.diff(counts.indptr).max(initial=0))
+        self.lengths = np.diff(counts.indptr)
         self.distinct, slots = self.counts.columns.unique(return_inverse=True)
         self._slots, self._owners = slots + 1, self.counts.owners().long()
 
@@ -71,14 +71,16 @@ class NgramIndex:
         """A GPU goes through the whole index at once, and a CPU through the queries' n-grams only."""
         if self._postings is None:
             slots = queries.slot_of.index_select(0, self._rows.columns)
-            return replace(self._rows, columns=slots, values=self._rows.values**power) @ dense.contiguous()
+            values = self._rows.values if power == 1 else self._rows.values**power
+            return replace(self._rows, columns=slots, values=values) @ dense.contiguous()
         postings = self._postings[queries.distinct.numpy()]
         postings.data **= power
         return torch.from_numpy(postings.T @ dense[1:].numpy())
 
     def overlaps(self, queries: Queries, first: int, near: torch.Tensor) -> torch.Tensor:
         """For each query from `first` on, the products of some indexed texts over that query's n-grams alone."""
-        places, width = queries.place_in_text[first : first + len(near)], queries.longest + 1
+        part = slice(first, first + len(near))
+        places, width = queries.place_in_text[part], int(queries.lengths[part].max()) + 1
         owners, entries = self._rows.entries(near.flatten())
         lines = torch.arange(near.numel(), device=near.device)
         slots = (lines // near.shape[1] * places.shape[1]).index_select(0, owners)

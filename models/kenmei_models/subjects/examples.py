@@ -26,7 +26,10 @@ class Neighbours:
         self._labels = Rows.of(labels)
         self._index = NgramIndex(records.ngrams)
         titled = np.flatnonzero(["\n" in text.strip() for text in records.texts])
-        self._titled, self._titles = on_device(titled), NgramIndex(records.title_ngrams[titled])
+        self._titled, self._titles = (
+            on_device(titled),
+            NgramIndex(records.title_ngrams[titled]) if len(titled) else None,
+        )
         # With few records their own mean would erase what they have in common.
         self._origin = on_device((records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20))
         self._vectors = on_device(records.vectors) - self._origin
@@ -81,7 +84,7 @@ class Neighbours:
         cosines = normalize(batch.vectors[batch.records] - self._origin) @ self._vectors.T
         tops = [_top(torch.add(wordings, cosines, alpha=TIE_BREAK), NEIGHBOURS[0]), _top(cosines, NEIGHBOURS[1])]
         titles = torch.zeros_like(cosines)
-        if len(self._titled):  # only records with more than a title add something here
+        if self._titles:  # only records with more than a title add something here
             titles[:, self._titled] = (self._titles.cosines(batch.ngrams, batch.titles).T - LIKE_TITLE).clamp(min=0)
             top = _top(torch.add(titles, cosines, alpha=TIE_BREAK), NEIGHBOURS[2])
             tops.append(top.where(titles.gather(1, top) > 0, tops[0][:, :1]))

@@ -62,6 +62,15 @@ def test_a_gpu_trains_both_lanes(method):
         assert model.evaluate(TAUGHT[:100])["p@1"] > 0.9
 
 
+def test_a_gpu_trains_and_marks_spans():
+    place = {"start": 0, "end": 2, "label": "地名"}
+    marked = [{"text": f"京都の{one['title']}", "spans": [place]} for one in RECORDS[:40]]
+    with on_a_gpu():
+        model = kenmei.train(marked[:30], kind="spans", fine_tune=True, epochs=1)
+        assert model.model.tuned
+        assert model.evaluate(marked[30:])["micro_f1"] > 0.8
+
+
 def test_a_ranking_that_does_not_fit_in_memory_is_split(monkeypatch):
     model, forward = trained(), Fusion.forward
     expected = model.predict(ASKED, limit=99)

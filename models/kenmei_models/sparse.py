@@ -57,3 +57,8 @@ def grouped(values: torch.Tensor, groups: torch.Tensor, count: int, how: Literal
     """Combines the rows of each group. A group without rows has zeros."""
     combined = values.new_zeros(count, values.shape[1])
     return combined.scatter_reduce_(0, groups[:, None].expand_as(values), values, how, include_self=how == "sum")
+
+
+def top_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
+    """Where each row has its highest scores, in no order."""
+    return scores.topk(min(count, scores.shape[1]), sorted=False).indices

@@ -23,7 +23,7 @@ def test_any_batch_from_any_thread_agrees_with_plain_transformers(checkpoints, n
     network, plain = Network(checkpoints[name]), AutoModel.from_pretrained(checkpoints[name])
     batches = [rows_of(count) for count in (1, 2, 3, 5, 9, 70) * 2]
     with ThreadPoolExecutor(4) as pool:
-        read = list(pool.map(lambda rows: network.read(rows), batches))
+        read = list(pool.map(network.read, batches))
     for rows, found in zip(batches, read, strict=True):
         for row, vectors in zip(rows, found, strict=True):
             expected = plain(torch.tensor([[2, *row, 3]]))[0][0, 1:-1].detach().numpy()

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from kenmei_models.encoder.cache import VectorCache
-from kenmei_models.encoder.device import compute_dtype, device
+from kenmei_models.encoder.device import compute_dtype, device, on_gpu
 from kenmei_models.encoder.network import batches, identity, load_pretrained
 from kenmei_models.errors import KenmeiError
 
@@ -71,7 +71,7 @@ class _Direction:
             "input_ids"
         ]
         made: dict[int, str] = {}
-        for batch in batches([len(row) for row in rows], 8192 if device().type == "cuda" else 1024):
+        for batch in batches([len(row) for row in rows], 8192 if on_gpu() else 1024):
             inputs = self._tokenizer.pad({"input_ids": [rows[index] for index in batch]}, return_tensors="pt")
             outputs = self._model.generate(
                 **inputs.to(device()),

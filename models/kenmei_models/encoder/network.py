@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from kenmei_models.encoder.device import compute_dtype, device, fitting, on_device
+from kenmei_models.encoder.device import compute_dtype, device, fitting, on_device, on_gpu
 from kenmei_models.encoder.graphs import GRAPH_TOKENS, graphs_of
 from kenmei_models.encoder.tokenizer import Tokenizer
 from kenmei_models.errors import KenmeiError
@@ -46,7 +46,7 @@ class Network(torch.nn.Module):
             del self._stack[max(1, round(depth * self.layers)) :]
         # The word embeddings are most of the weights, and updating them would take most of a step on a CPU.
         self.body.get_input_embeddings().requires_grad_(False)
-        if device().type == "cpu" and (trainable or dtype == torch.bfloat16):
+        if not on_gpu() and (trainable or dtype == torch.bfloat16):
             self.body.set_attn_implementation("eager")  # the fused kernel is slower at these lengths
         self.to(device()).eval()
         self._graphs = None if trainable else graphs_of(self.body)
@@ -59,7 +59,7 @@ class Network(torch.nn.Module):
     def for_fine_tuning(cls, name: str, *, masked: bool = False) -> "Network":
         """On a CPU, a step takes half as long without dropout and with the lowest layers left as they are."""
         network = cls(name, trainable=True, masked=masked)
-        if device().type == "cpu":
+        if not on_gpu():
             network.body.requires_grad_(False)
             network._stack[round(FIXED_ON_CPU * network.layers) :].requires_grad_(True)
             for module in network.body.modules():

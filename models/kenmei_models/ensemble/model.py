@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, get_args
 
 from kenmei_models.encoder.cache import VectorCache
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import on_gpu
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.presets import Pretrained
 from kenmei_models.encoder.training import Budget
@@ -121,7 +121,7 @@ def train_ensemble(
     documents = [document for document in documents if encoders.encoder.tokenizer.tokens(document.text).ids]
     judged = [document for document in documents if document.systems and document.spans is not None]
     method = method or _default(documents, judged)
-    tuned_share = float(device().type == "cuda") if tuned_share is None else tuned_share
+    tuned_share = float(on_gpu()) if tuned_share is None else tuned_share
     _check(documents, judged, method, tuned_share)
     corpus = _corpus(documents, TUNED_CHARACTERS if tuned_share else FROZEN_CHARACTERS)
     student = Student.new(encoders, tuned_share, seed)

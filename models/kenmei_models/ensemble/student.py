@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import device, on_device
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.encoder.network import Ids, Network
 from kenmei_models.encoder.training import Budget, Course, train
@@ -181,4 +181,4 @@ class Student(torch.nn.Module):
 
 
 def _tensor(arrays: Sequence[np.ndarray]) -> torch.Tensor:
-    return torch.from_numpy(np.concatenate(arrays)).to(device())
+    return on_device(np.concatenate(arrays))

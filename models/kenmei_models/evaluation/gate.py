@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import on_gpu
 from kenmei_models.encoder.training import Budget
 from kenmei_models.evaluation.verdict import MIN_RESERVE, Outcome, Verdict
 from kenmei_models.example import Example, distinct, set_aside
@@ -35,7 +35,7 @@ def reason_against(model: Model, examples: Sequence[Example], reserved: int, *, 
         return None
     if reserved < MIN_RESERVE and not model.is_rich_in_names:
         return "there are too few records to tell whether it helps (--fine-tune overrides this)"
-    if device().type == "cpu" and (minutes := MIN_EPOCHS * model.epoch_seconds(examples) / 60) > MAX_CPU_MINUTES:
+    if not on_gpu() and (minutes := MIN_EPOCHS * model.epoch_seconds(examples) / 60) > MAX_CPU_MINUTES:
         return f"it would take about {minutes:.0f} minutes on this CPU (--fine-tune overrides this)"
     return None
 

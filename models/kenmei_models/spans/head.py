@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import device, on_device
 from kenmei_models.encoder.frozen import Encoders
 from kenmei_models.example import Example
 from kenmei_models.spans.tags import START, Offsets, Scheme, covered
@@ -53,10 +53,10 @@ class Head:
         scheme = Scheme.of(examples)
         examples = _latest(encoders, examples)
         read = features(encoders, [example.text for example in examples], keep=True)
-        tokens = torch.from_numpy(np.concatenate([vectors for _, vectors in read])).to(device())
+        tokens = on_device(np.concatenate([vectors for _, vectors in read]))
         tagged = [scheme.tags(offsets, example.spans) for (offsets, _), example in zip(read, examples, strict=True)]
-        tags = torch.from_numpy(np.concatenate(tagged)).to(device())
-        first = torch.from_numpy(np.concatenate([np.arange(len(rows)) == 0 for rows in tagged])).to(device())
+        tags = on_device(np.concatenate(tagged))
+        first = on_device(np.concatenate([np.arange(len(rows)) == 0 for rows in tagged]))
         del read
         mean = tokens.mean(dim=0)
         tokens -= mean

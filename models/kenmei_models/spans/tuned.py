@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from kenmei_models.encoder.device import device
+from kenmei_models.encoder.device import device, on_device
 from kenmei_models.encoder.network import Ids, Network
 from kenmei_models.encoder.training import Budget, Course, History, train
 from kenmei_models.encoder.windows import read_tokens, windows
@@ -59,7 +59,7 @@ def fine_tune(
     def loss(rows: Sequence[Ids], tags: Sequence[np.ndarray]) -> torch.Tensor:
         outputs = zip(rows, tags, network(rows, pooled=False), strict=True)
         logits = torch.cat([output[len(row) - len(tagged) : len(row)] for row, tagged, output in outputs])
-        wanted = torch.from_numpy(np.concatenate(tags)).to(device())
+        wanted = on_device(np.concatenate(tags))
         first = torch.cat([torch.arange(len(tagged)) == 0 for tagged in tags]).to(device())
         return scheme.loss(logits.float().unflatten(1, (-1, 2)), wanted, first) / len(wanted)
 

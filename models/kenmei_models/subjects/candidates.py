@@ -11,6 +11,7 @@ from scipy import sparse
 
 from kenmei_models.encoder.device import cells
 from kenmei_models.encoder.frozen import Encoders
+from kenmei_models.sparse import top_columns
 from kenmei_models.subjects.background import BACKGROUND
 from kenmei_models.subjects.examples import Neighbours
 from kenmei_models.subjects.frequent import Frequent
@@ -102,8 +103,8 @@ def gather(
     signals |= relatives
     if tuned is not None:
         signals["tuned"] = tuned.T
-        promise.scatter_(1, _top(tuned, count // 5), torch.inf)
-    positions = _top(promise, count)
+        promise.scatter_(1, top_columns(tuned, count // 5), torch.inf)
+    positions = top_columns(promise, count).sort().values
     signals = {name: values.expand(shape).T.gather(1, positions) for name, values in signals.items()}
     # These are the same for all of a record's candidates: they tell whether any is right.
     overall = {f"best_{name}": signals[name].amax(dim=1, keepdim=True) for name in OVERALL}
@@ -116,7 +117,3 @@ def _add(total: torch.Tensor, signals: Signals, weights: dict[str, float]) -> to
         if weights.get(name):
             total.add_(values, alpha=weights[name])
     return total
-
-
-def _top(scores: torch.Tensor, count: int) -> torch.Tensor:
-    return scores.topk(min(count, scores.shape[1]), sorted=False).indices.sort().values

@@ -7,7 +7,7 @@ from torch.linalg import cholesky_ex, solve_triangular
 from torch.nn.functional import embedding, normalize, pad
 
 from kenmei_models.encoder.device import cells, on_device
-from kenmei_models.sparse import Rows
+from kenmei_models.sparse import Rows, top_columns
 from kenmei_models.subjects.reading import Batch, Reading, Signals
 from kenmei_models.text.similarity import NgramIndex
 
@@ -26,10 +26,8 @@ class Neighbours:
         self._labels = Rows.of(labels)
         self._index = NgramIndex(records.ngrams)
         titled = np.flatnonzero(["\n" in text.strip() for text in records.texts])
-        self._titled, self._titles = (
-            on_device(titled),
-            NgramIndex(records.title_ngrams[titled]) if len(titled) else None,
-        )
+        self._titled = on_device(titled)
+        self._titles = NgramIndex(records.title_ngrams[titled]) if len(titled) else None
         # With few records their own mean would erase what they have in common.
         self._origin = on_device((records.vectors.sum(axis=0) + 20 * origin) / (len(records) + 20))
         self._vectors = on_device(records.vectors) - self._origin
@@ -82,11 +80,14 @@ class Neighbours:
         """Records by neighbours: their rows, which of them are not mere padding, and three similarities."""
         wordings = self._index.cosines(batch.ngrams, batch.records).T
         cosines = normalize(batch.vectors[batch.records] - self._origin) @ self._vectors.T
-        tops = [_top(torch.add(wordings, cosines, alpha=TIE_BREAK), NEIGHBOURS[0]), _top(cosines, NEIGHBOURS[1])]
+        tops = [
+            top_columns(torch.add(wordings, cosines, alpha=TIE_BREAK), NEIGHBOURS[0]),
+            top_columns(cosines, NEIGHBOURS[1]),
+        ]
         titles = torch.zeros_like(cosines)
         if self._titles:  # only records with more than a title add something here
             titles[:, self._titled] = (self._titles.cosines(batch.ngrams, batch.titles).T - LIKE_TITLE).clamp(min=0)
-            top = _top(torch.add(titles, cosines, alpha=TIE_BREAK), NEIGHBOURS[2])
+            top = top_columns(torch.add(titles, cosines, alpha=TIE_BREAK), NEIGHBOURS[2])
             tops.append(top.where(titles.gather(1, top) > 0, tops[0][:, :1]))
         near = torch.cat(tops, dim=1).sort().values
         real = near != pad(near, (1, 0), value=-1)[:, :-1]
@@ -112,10 +113,6 @@ class Neighbours:
             halfway = solve_triangular(lower, alike[:, part, :, None], upper=False)
             weights[:, part] = solve_triangular(lower.mT, halfway, upper=True)[..., 0]
         return weights
-
-
-def _top(scores: torch.Tensor, count: int) -> torch.Tensor:
-    return scores.topk(min(count, scores.shape[1]), sorted=False).indices
 
 
 def _kernel(cosines: torch.Tensor) -> torch.Tensor:
